@@ -1,0 +1,3 @@
+from fewshot_nlp.cli.app import main
+
+main()

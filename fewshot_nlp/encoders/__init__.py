@@ -1,0 +1,1 @@
+"""Items to features: what the encoders of every modality share."""

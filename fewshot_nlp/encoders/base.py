@@ -1,0 +1,70 @@
+"""The contract between a modality and the learners."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fewshot_nlp.episodes.items import Items
+
+Batch = Any
+"""What an encoder takes: a tensor or a list, one row an item. Learners only slice it."""
+
+FEATURE_NORM = 10**0.5
+"""Pretrained features get this length, so that one set of defaults suits every model.
+
+A squared distance is then 20 * (1 - cosine).
+"""
+
+
+class Inputs(ABC):
+    """Items as one encoder wants them (token ids, pixels), prepared once and fetched by position."""
+
+    @abstractmethod
+    def fetch(self, positions: np.ndarray, device: torch.device, *, augment: bool = False) -> Batch:
+        """Augmentation draws on torch's generator."""
+
+    @property
+    def lengths(self) -> np.ndarray | None:
+        """Each item's cost, where items differ, so that like can be batched with like."""
+        return None
+
+    @property
+    def cut(self) -> int:
+        """How many items were too long and lost their middle."""
+        return 0
+
+
+class Encoder(nn.Module, ABC):
+    """A batch of n items to features [n, dim]."""
+
+    dim: int
+    map_shape: tuple[int, int, int] | None = None
+    """(channels, height, width) if the features are a flattened map."""
+    pinned: dict[str, Any]
+    """Options that the run must record to rebuild this encoder, such as a Hub commit."""
+    identity: str | None = None
+    """Names the untrained function for the cache. None, as for a user's own module, is never cached."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pinned = {}
+
+    @abstractmethod
+    def prepare(self, items: Items) -> Inputs: ...
+
+
+def standard_length(features: Tensor) -> Tensor:
+    return F.normalize(features.to(torch.promote_types(features.dtype, torch.float32)), dim=-1) * FEATURE_NORM
+
+
+def encode(encoder: Callable[[Batch], Tensor], batch: Batch, device: torch.device, bf16: bool) -> Tensor:
+    """Features in full precision. Only the encoder runs in bfloat16: distances need more digits."""
+    if not bf16:
+        return encoder(batch)
+    with torch.autocast(device.type, torch.bfloat16):
+        return encoder(batch).float()

@@ -1,0 +1,93 @@
+"""Features of many items, each computed once."""
+
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fewshot_nlp.encoders.base import Batch, Encoder, Inputs, encode, standard_length
+from fewshot_nlp.episodes.items import Items
+from fewshot_nlp.progress import phase
+from fewshot_nlp.storage.cache import cached_array, digest
+from fewshot_nlp.training.devices import Hardware
+
+_WINDOW = 8192
+_ROWS = 64
+_TOKENS = 3072
+
+
+def embed_in_order(
+    embed: Callable[[Batch], Tensor], inputs: Inputs, positions: np.ndarray, device: torch.device, title: str
+) -> Iterator[Tensor]:
+    """The features of `positions`, a window at a time. Texts of like length share a batch."""
+    scale = 1 if device.type == "cpu" else 8  # Small batches stay in a processor's cache.
+    with phase(title, len(positions)) as advance:
+        for start in range(0, len(positions), _WINDOW):
+            window = positions[start : start + _WINDOW]
+            lengths = (
+                np.full(len(window), _TOKENS // _ROWS) if inputs.lengths is None else inputs.lengths[window]
+            )
+            order = np.argsort(-lengths, kind="stable")
+            parts, done = [], 0
+            while done < len(order):
+                rows = order[done : done + max(1, scale * _TOKENS // max(4, lengths[order[done]]))]
+                with torch.no_grad():
+                    parts.append(embed(inputs.fetch(window[rows], device)))
+                done += len(rows)
+                advance(len(rows))
+            yield torch.cat(parts)[np.argsort(order)]
+
+
+def frozen_features(encoder: Encoder, items: Items, hardware: Hardware) -> np.ndarray:
+    """[items, dim] at the standard length, cached by the data and the model."""
+
+    def chunks() -> Iterator[np.ndarray]:
+        # Halving the weights once is faster than autocast, which does it again for every batch.
+        model = deepcopy(encoder).bfloat16() if hardware.bf16 and encoder.identity else encoder
+        model.to(hardware.device).eval()
+
+        def embed(batch: Batch) -> Tensor:
+            return encode(model, batch, hardware.device, hardware.bf16 and model is encoder)
+
+        everything = np.arange(len(items))
+        for part in embed_in_order(embed, encoder.prepare(items), everything, hardware.device, "Embedding"):
+            yield standard_length(part).cpu().numpy()
+
+    if encoder.identity is None:
+        return np.concatenate(list(chunks()))
+    key = digest(encoder.identity, items.fingerprint, hardware.precision)
+    return cached_array("features", key, chunks, (encoder.dim,), np.float32)
+
+
+class Frozen(Encoder):
+    """A linear map, at first the identity, over the stored features of an encoder that never trains."""
+
+    def __init__(self, encoder: Encoder, hardware: Hardware) -> None:
+        super().__init__()
+        self.dim, self.pinned = encoder.dim, encoder.pinned
+        self.identity = encoder.identity and digest(encoder.identity, "frozen")
+        # In a tuple, the encoder is no submodule: it is neither trained nor saved.
+        self._source = (encoder, hardware)
+        self.weight = nn.Parameter(torch.eye(self.dim))
+
+    def prepare(self, items: Items) -> Inputs:
+        encoder, hardware = self._source
+        return StoredFeatures(frozen_features(encoder, items, hardware), encoder.prepare(items).cut)
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            return features.to(self.weight.dtype) @ self.weight.T
+
+
+class StoredFeatures(Inputs):
+    def __init__(self, features: np.ndarray, cut: int) -> None:
+        self._features, self._cut = features, cut
+
+    def fetch(self, positions: np.ndarray, device: torch.device, *, augment: bool = False) -> Tensor:
+        return torch.from_numpy(self._features[positions]).to(device)
+
+    @property
+    def cut(self) -> int:
+        return self._cut

@@ -1,0 +1,1 @@
+"""Episodes, pools and splits. Nothing here knows the modality."""

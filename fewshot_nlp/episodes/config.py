@@ -1,0 +1,24 @@
+from typing import Literal
+
+from pydantic import Field
+
+from fewshot_nlp.options import Section
+
+
+class EpisodeConfig(Section):
+    ways: int = Field(5, ge=2, le=1000)
+    """Classes in an episode."""
+    shots: int = Field(1, ge=1, le=1000)
+    """Labelled examples of each class."""
+    queries: int = Field(15, ge=1, le=1000)
+    """Items to classify, for each class."""
+    query_mix: Literal["balanced", "natural"] = "balanced"
+    """Whether training queries are spread evenly over the classes, or as often as each occurs."""
+    noise: float = Field(0.0, ge=0, le=1)
+    """Share of training tasks whose labels are scrambled."""
+    noise_on: Literal["support", "query"] = "support"
+    """Which labels of a noisy task are scrambled."""
+    label_aware: bool = False
+    """Add each class's name to its support examples (text only)."""
+    name_shots: int = Field(1, ge=1, le=1000)
+    """How many support examples a class name counts for."""

@@ -1,0 +1,47 @@
+"""Random episodes. Randomness is an argument, so any one of them can be drawn again alone."""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewshot_nlp.episodes.config import EpisodeConfig
+from fewshot_nlp.episodes.episode import Episode
+from fewshot_nlp.episodes.pool import Pool
+
+
+def stream(seed: int, purpose: str, *indices: int) -> np.random.Generator:
+    """The same numbers in every process, and independent ones for any other arguments."""
+    return np.random.default_rng([seed, zlib.crc32(purpose.encode()), *indices])
+
+
+def draw_group(pool: Pool, rng: np.random.Generator) -> np.ndarray:
+    """The classes of one group; every group is as likely."""
+    groups = list(pool.groups.values())
+    return groups[rng.integers(len(groups))]
+
+
+def draw_episode(
+    pool: Pool,
+    shape: EpisodeConfig,
+    rng: np.random.Generator,
+    classes: Sequence[int] | np.ndarray | None = None,
+) -> Episode:
+    """Uniformly drawn items of `classes`, which by default are drawn uniformly too."""
+    if classes is None:
+        classes = rng.choice(draw_group(pool, rng), shape.ways, replace=False)
+    drawn = [
+        rng.choice(pool.classes[index].members, shape.shots + count, replace=False)
+        for index, count in zip(classes, query_counts(pool, classes, shape, rng), strict=True)
+    ]
+    return Episode.of(pool, classes, [d[: shape.shots] for d in drawn], [d[shape.shots :] for d in drawn])
+
+
+def query_counts(
+    pool: Pool, classes: Sequence[int] | np.ndarray, shape: EpisodeConfig, rng: np.random.Generator
+) -> np.ndarray:
+    """How many queries each class gets."""
+    spare = pool.sizes[np.asarray(classes)] - shape.shots
+    if shape.query_mix == "natural":
+        return rng.multivariate_hypergeometric(spare, min(shape.ways * shape.queries, spare.sum()))
+    return np.minimum(shape.queries, spare)

@@ -1,0 +1,31 @@
+"""Label-aware episodes: each class's name stands beside its support examples."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fewshot_nlp.episodes.config import EpisodeConfig
+from fewshot_nlp.episodes.episode import Episode
+from fewshot_nlp.episodes.items import Items
+from fewshot_nlp.episodes.pool import Pool
+
+
+class NamedItems:
+    """A pool's items, followed by its class names if the episodes are label-aware."""
+
+    def __init__(self, pool: Pool, shape: EpisodeConfig) -> None:
+        names = sorted({entry.name for entry in pool.classes}) if shape.label_aware else []
+        self.items: Items = pool.items.with_names(names) if names else pool.items
+        self._positions = {name: len(pool.items) + offset for offset, name in enumerate(names)}
+        self._copies = shape.name_shots
+
+    def complete(self, episode: Episode) -> Episode:
+        if not self._positions:
+            return episode
+        names = np.repeat([self._positions[name] for name in episode.class_names], self._copies)
+        labels = np.arange(episode.ways).repeat(self._copies)
+        return replace(
+            episode,
+            support=np.concatenate([episode.support, names]),
+            support_labels=np.concatenate([episode.support_labels, labels]),
+        )

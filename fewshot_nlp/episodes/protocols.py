@@ -1,0 +1,51 @@
+"""The episodes that a model is scored on. They do not depend on the run's seed, so runs pair up."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations, product
+from math import ceil
+
+import numpy as np
+
+from fewshot_nlp.episodes.config import EpisodeConfig
+from fewshot_nlp.episodes.drawing import draw_episode, stream
+from fewshot_nlp.episodes.episode import Episode
+from fewshot_nlp.episodes.pool import Pool
+
+
+def random_episodes(pool: Pool, shape: EpisodeConfig, count: int) -> list[Episode]:
+    """Uniform episodes with as many queries of each class."""
+    shape = shape.model_copy(update={"query_mix": "balanced"})
+    return [draw_episode(pool, shape, stream(0, "evaluation", index)) for index in range(count)]
+
+
+def protocols(pool: Pool, shape: EpisodeConfig, count: int) -> dict[str, list[Episode]]:
+    """`test`, and `official` where the benchmark has fixed supports with enough shots."""
+    if not pool.has_fixed_queries:
+        return {"test": random_episodes(pool, shape, count)}
+    found = {"test": list(_resampled(pool, shape, ceil(count / len(pool.groups))))}
+    if all(entry.official is not None and len(entry.official) >= shape.shots for entry in pool.classes):
+        found["official"] = list(_official(pool, shape))
+    return found
+
+
+def _resampled(pool: Pool, shape: EpisodeConfig, each: int) -> Iterator[Episode]:
+    for (task, classes), index in product(enumerate(pool.groups.values()), range(each)):
+        rng = stream(0, "evaluation", task, index)
+        order = rng.choice(classes, shape.ways, replace=False)
+        support = [rng.choice(pool.classes[c].members, shape.shots, replace=False) for c in order]
+        yield _with_fixed_queries(pool, order, support)
+
+
+def _official(pool: Pool, shape: EpisodeConfig) -> Iterator[Episode]:
+    """Every way of taking `shots` examples of each class from a task's fixed support."""
+    for task, classes in enumerate(pool.groups.values()):
+        subsets = [combinations(np.asarray(pool.classes[c].official), shape.shots) for c in classes]
+        for index, support in enumerate(product(*subsets)):
+            order = stream(0, "official", task, index).permutation(len(classes))
+            yield _with_fixed_queries(pool, classes[order], [np.array(support[i]) for i in order])
+
+
+def _with_fixed_queries(pool: Pool, classes: np.ndarray, support: Sequence[np.ndarray]) -> Episode:
+    taken = np.concatenate(support)
+    queries = [np.asarray(pool.classes[c].queries) for c in classes]
+    return Episode.of(pool, classes, support, [query[~np.isin(query, taken)] for query in queries])

@@ -1,0 +1,9 @@
+"""The base of every section of the config."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Section(BaseModel):
+    """Typed options. The docstring under a field is its help; a misspelt key fails."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True, allow_inf_nan=False)

@@ -1,0 +1,74 @@
+"""Notes and progress, on standard error."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_LOG_SECONDS = 20
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_silent = ContextVar("silent", default=False)
+
+console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def printable(text: object) -> str:
+    """The text with control characters spelt out, so that a label cannot drive the terminal."""
+    return _CONTROL.sub(lambda found: repr(found.group())[1:-1], str(text))
+
+
+@contextmanager
+def silenced(silent: bool = True) -> Iterator[None]:
+    token = _silent.set(silent or _silent.get())
+    try:
+        yield
+    finally:
+        _silent.reset(token)
+
+
+def note(text: str) -> None:
+    if not _silent.get():
+        console.print(printable(text), soft_wrap=True)
+
+
+@contextmanager
+def phase(title: str, total: int, done: int = 0) -> Iterator[Callable[..., None]]:
+    """Yields `advance(count, status="")`. A terminal gets a bar, a log a line now and then."""
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.fields[status]}", markup=False),
+    )
+    live = console.is_terminal and not _silent.get()
+    bar = Progress(*columns, console=console, transient=True, refresh_per_second=2, redirect_stdout=False)
+    task = bar.add_task(printable(title), total=total, completed=done, status="")
+    started = logged = time.monotonic()
+    first = done
+
+    def advance(count: int, status: str = "") -> None:
+        nonlocal done, logged
+        done += count
+        now = time.monotonic()
+        if live:
+            bar.update(task, completed=done, status=status)
+        elif now - logged > _LOG_SECONDS and done > first:
+            logged = now
+            left = timedelta(seconds=round((now - started) * (total - done) / (done - first)))
+            note(f"{title}: {done:,}/{total:,}, {left} left  {status}".rstrip())
+
+    if live:
+        bar.start()
+    try:
+        yield advance
+    finally:
+        if live:
+            bar.stop()
+    if (seconds := time.monotonic() - started) >= 2:
+        note(f"{title}: done in {timedelta(seconds=round(seconds))}")

@@ -1,0 +1,1 @@
+"""Atomic files, the cache, downloads and tensors on disk."""

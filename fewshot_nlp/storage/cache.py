@@ -1,0 +1,61 @@
+"""Derived files, named after the content that they come from."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from fewshot_nlp.storage.atomic import replacing
+
+
+def cache_dir() -> Path:
+    return Path(os.environ.get("FSL_CACHE_DIR") or user_cache_path("fewshot-nlp")).expanduser()
+
+
+def digest(*parts: Any) -> str:
+    """A short name for JSON values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+def cached_array(
+    kind: str, key: str, chunks: Callable[[], Iterable[np.ndarray]], row: tuple[int, ...], dtype: Any
+) -> np.ndarray:
+    """Rows of shape `row`, memory-mapped. `chunks` yields them in order, and runs only on a miss.
+
+    Rows go to the file as they come, so an array larger than memory can be built. A second
+    process that wants the same entry waits for the first.
+    """
+    path = cache_dir() / kind / f"{key}.bin"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not _whole(path):
+            with replacing(path) as scratch, scratch.open("wb") as file:
+                for chunk in chunks():
+                    file.write(np.ascontiguousarray(chunk, dtype).tobytes())
+                file.write(_seal(file.tell()))
+    # Copy-on-write, because torch wants arrays that it could write to.
+    content = np.memmap(path, np.uint8, mode="c")[:-_SEAL_BYTES]
+    return np.asarray(content).view(dtype).reshape(-1, *row)
+
+
+_SEAL_BYTES = 16
+
+
+def _seal(size: int) -> bytes:
+    return b"fslcache" + size.to_bytes(8, "little")
+
+
+def _whole(path: Path) -> bool:
+    """Whether the entry exists and still ends with its own length."""
+    size = path.stat().st_size - _SEAL_BYTES if path.exists() else -1
+    if size < 0:
+        return False
+    with path.open("rb") as file:
+        file.seek(size)
+        return file.read() == _seal(size)
