@@ -1,0 +1,1 @@
+"""Support and queries to class scores."""

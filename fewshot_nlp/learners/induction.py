@@ -1,0 +1,39 @@
+"""Induction networks (Geng et al. 2019)."""
+
+import torch
+from torch import Tensor, nn
+
+from fewshot_nlp.encoders.base import Encoder
+from fewshot_nlp.learners.config import InductionConfig
+from fewshot_nlp.learners.metric import SquaredErrorLearner, membership
+
+
+def squash(vectors: Tensor) -> Tensor:
+    length = vectors.norm(dim=-1, keepdim=True)
+    return vectors * length / (1 + length.square())
+
+
+class InductionNet(SquaredErrorLearner):
+    def __init__(self, config: InductionConfig, encoder: Encoder, ways: int) -> None:
+        super().__init__(config, encoder, ways)
+        width = min(config.width, encoder.dim)
+        self.rounds = config.rounds
+        self.transform = nn.Linear(encoder.dim, width)
+        self.tensor = nn.Parameter(torch.empty(width, config.slices, encoder.dim).uniform_(-0.1, 0.1))
+        self.output = nn.Linear(config.slices, 1)
+
+    def induce(self, features: Tensor, labels: Tensor) -> Tensor:
+        """Class vectors [ways, width], by dynamic routing over each class's shots."""
+        shots = squash(self.transform(features))
+        agreement = membership(labels, features).log()  # Minus infinity shuts out the other classes.
+        for _ in range(self.rounds):
+            classes = squash(agreement.softmax(1) @ shots)
+            agreement = agreement + classes @ shots.T
+        return classes
+
+    def summarise(self, features: Tensor, labels: Tensor) -> Tensor:
+        """cᵀM for every class and slice, [ways, slices, dim]: then a query costs one product."""
+        return torch.tensordot(self.induce(features, labels), self.tensor, dims=1)
+
+    def score(self, summary: Tensor, features: Tensor) -> Tensor:
+        return self.output(torch.einsum("qd,wsd->qws", features, summary).relu())[..., 0]

@@ -1,0 +1,48 @@
+"""Matching networks (Vinyals et al. 2016)."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fewshot_nlp.encoders.base import Encoder
+from fewshot_nlp.learners.config import MatchingConfig
+from fewshot_nlp.learners.metric import MetricLearner, membership
+
+
+class FullContext(nn.Module):
+    """Embeds the support, and each query, in the light of the whole support."""
+
+    def __init__(self, dim: int) -> None:
+        super().__init__()
+        self.reader = nn.LSTM(dim, dim, bidirectional=True)
+        self.cell = nn.LSTMCell(2 * dim, dim)
+
+    def support(self, features: Tensor) -> Tensor:
+        forwards, backwards = self.reader(features)[0].chunk(2, dim=-1)
+        return features + forwards + backwards
+
+    def queries(self, features: Tensor, support: Tensor) -> Tensor:
+        hidden, memory = features, torch.zeros_like(features)
+        for _ in range(len(support)):
+            read = (hidden @ support.T).softmax(-1) @ support
+            hidden, memory = self.cell(torch.cat([features, read], -1), (hidden, memory))
+            hidden = hidden + features
+        return hidden
+
+
+class MatchingNet(MetricLearner):
+    def __init__(self, config: MatchingConfig, encoder: Encoder, ways: int) -> None:
+        super().__init__(config, encoder, ways)
+        self.scale = config.scale
+        self.context = FullContext(encoder.dim) if config.context else None
+
+    def summarise(self, features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return self.context.support(features) if self.context else features, membership(labels, features)
+
+    def score(self, summary: tuple[Tensor, Tensor], features: Tensor) -> Tensor:
+        """The log of the attention that falls on each class."""
+        support, member = summary
+        if self.context:
+            features = self.context.queries(features, support)
+        attention = (self.scale * F.normalize(features) @ F.normalize(support).T).log_softmax(-1)
+        return (attention[:, None] + member.log()).logsumexp(-1)

@@ -1,0 +1,54 @@
+"""The meta-learner LSTM (Ravi and Larochelle 2017). MetaLSTM++ is the same, trained on batches of tasks."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from fewshot_nlp.encoders.base import Encoder
+from fewshot_nlp.learners.config import MetaLSTMConfig
+from fewshot_nlp.learners.gradient import GradientLearner
+from fewshot_nlp.learners.inner_loop import Parameters, Update
+
+
+def preprocess(values: Tensor) -> Tensor:
+    """[n] to [n, 2]: log size and sign, joined continuously to a linear piece near zero."""
+    return torch.stack([(values.abs().log() / 10).clamp(min=-1), (values * math.exp(10)).clamp(-1, 1)], -1)
+
+
+class MetaLSTM(GradientLearner):
+    second_order = False  # The LSTM's inputs are constants.
+
+    def __init__(self, config: MetaLSTMConfig, encoder: Encoder, ways: int) -> None:
+        super().__init__(config, encoder, ways)
+        sizes = [encoder.get_parameter(name).numel() for name in self.adapted_names]
+        self.adapted_names = [
+            name
+            for index, name in enumerate(self.adapted_names)
+            if sum(sizes[index:]) <= config.adapted_limit
+        ]
+        self.cell = nn.LSTMCell(4, config.hidden)
+        # Columns: the forget gate and the input gate. Rows: the LSTM's output, the parameter, the gate before.
+        self.gate_weight = nn.Parameter(torch.empty(config.hidden + 2, 2).uniform_(-0.01, 0.01))
+        spread = torch.tensor([1.0, 0.5]) * (2 * torch.rand(2) - 1)
+        self.gate_bias = nn.Parameter(torch.tensor([5.0, config.input_gate]) + spread)
+
+    def update_rule(self) -> Update:
+        state: tuple[Tensor, Tensor] | None = None
+        gates = self.gate_bias.new_zeros(2)
+
+        def update(current: Parameters, gradients: Parameters, loss: Tensor) -> Parameters:
+            nonlocal state, gates
+            value, gradient = (
+                torch.cat([v.flatten() for v in part.values()]) for part in (current, gradients)
+            )
+            state = self.cell(
+                torch.cat([preprocess(loss).expand(len(value), 2), preprocess(gradient)], 1), state
+            )
+            of_output, of_value, of_gate = self.gate_weight.split([len(self.gate_weight) - 2, 1, 1])
+            gates = state[0] @ of_output + value[:, None] * of_value + gates * of_gate + self.gate_bias
+            forget, rate = gates.sigmoid().unbind(1)
+            parts = (forget * value - rate * gradient).split([v.numel() for v in current.values()])
+            return {name: part.view(v.shape) for (name, v), part in zip(current.items(), parts, strict=True)}
+
+        return update

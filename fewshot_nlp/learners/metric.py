@@ -1,0 +1,74 @@
+"""Learners that leave the encoder as it is, and add only a head above its features."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from fewshot_nlp.encoders.base import Batch
+from fewshot_nlp.learners.base import Learner, Outcome, Task
+from fewshot_nlp.learners.normalisation import Statistics
+
+
+class MetricLearner(Learner, ABC):
+    @abstractmethod
+    def summarise(self, features: Tensor, labels: Tensor) -> Any:
+        """What the head keeps of the support features [support, dim]."""
+
+    @abstractmethod
+    def score(self, summary: Any, features: Tensor) -> Tensor:
+        """Query features [queries, dim] to scores [queries, ways]."""
+
+    def outcome(self, support: Tensor, queries: Tensor, task: Task, adapt: bool) -> Outcome:
+        return Outcome(self.score(self.summarise(support, task.support_labels), queries), support)
+
+    def adapt(self, support: Batch, labels: Tensor) -> Any:
+        statistics: Statistics = []
+        with self.normalisation.support(statistics):
+            features = self.embed(support)
+        return self.summarise(features, labels), statistics
+
+    def predict(self, state: Any, queries: Batch) -> Tensor:
+        summary, statistics = state
+        with self.normalisation.queries(statistics):
+            features = self.embed(queries)
+        return self.score(summary, features)
+
+    def forward(self, task: Task, *, adapt: bool = True) -> Outcome:
+        if self.normalisation.per_item:  # One pass, which in training also gathers the running statistics.
+            support, queries = self.embed(task.inputs).split(
+                [len(task.support_labels), len(task.query_labels)]
+            )
+        else:
+            statistics: Statistics = []
+            with self.normalisation.support(statistics):
+                support = self.embed(task.support)
+            with self.normalisation.queries(statistics):
+                queries = self.embed(task.queries)
+        return self.outcome(support, queries, task, adapt)
+
+
+class SquaredErrorLearner(MetricLearner, ABC):
+    """Each class gets a sigmoid of its own, trained by squared error against one-hot labels."""
+
+    def query_losses(self, scores: Tensor, labels: Tensor) -> Tensor:
+        return (scores.sigmoid() - F.one_hot(labels, scores.shape[1])).square().sum(1)
+
+    def log_probabilities(self, scores: Tensor) -> Tensor:
+        return F.logsigmoid(scores).log_softmax(-1)
+
+
+def membership(labels: Tensor, like: Tensor) -> Tensor:
+    """[ways, items], 1 where the item has the label."""
+    return F.one_hot(labels).T.to(like.dtype)
+
+
+def class_means(features: Tensor, labels: Tensor) -> Tensor:
+    member = membership(labels, features)
+    return member @ features / member.sum(1, keepdim=True)
+
+
+def squared_distances(points: Tensor, centres: Tensor) -> Tensor:
+    """[P, D], [C, D] -> [P, C]."""
+    return points.square().sum(1, keepdim=True) - 2 * points @ centres.T + centres.square().sum(1)

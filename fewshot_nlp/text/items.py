@@ -1,0 +1,44 @@
+"""Texts."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fewshot_nlp.episodes.items import Items, content_keys
+
+
+class Texts(Items):
+    modality = "text"
+
+    def __init__(self, texts: Sequence[str], keys: np.ndarray | None = None) -> None:
+        self.texts = texts
+        # Texts that differ only in case or spacing are one item: most tokenizers cannot tell them apart.
+        plain = (" ".join(text.casefold().split()).encode(errors="replace") for text in texts)
+        self.keys = content_keys(plain) if keys is None else keys
+
+    def __getitem__(self, position: int) -> str:
+        return self.texts[position]
+
+    def take(self, positions: np.ndarray) -> Self:
+        return type(self)([self.texts[position] for position in positions.tolist()], self.keys[positions])
+
+    def with_names(self, names: Sequence[str]) -> Self:
+        words = Texts([name_as_words(name) for name in names])
+        return type(self)([*self.texts, *words.texts], np.concatenate([self.keys, words.keys]))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the exact texts, so that an edit of case or spacing invalidates what was cached."""
+        hashed = hashlib.sha256()
+        for text in self.texts:
+            hashed.update(text.encode(errors="replace") + b"\xff")
+        return hashed.hexdigest()[:24]
+
+
+def name_as_words(name: str) -> str:
+    """`card_arrival` and `CardArrival` both read "card arrival"."""
+    return re.sub(r"[_\s]+|(?<=[a-z])(?=[A-Z])", " ", name).strip().lower()

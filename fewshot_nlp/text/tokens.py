@@ -1,0 +1,96 @@
+"""Texts as token ids: cut to a limit, cached, and padded only when a batch is fetched."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from fewshot_nlp.encoders.base import Inputs
+from fewshot_nlp.episodes.items import Items
+from fewshot_nlp.progress import phase
+from fewshot_nlp.storage.cache import cached_array, digest
+
+PAD = -1
+_CHUNK = 4096
+
+
+class Tokeniser:
+    """A text of over `limit` tokens keeps its start and its end, where a verdict usually stands."""
+
+    def __init__(self, definition: str, limit: int, *, special: bool, prompt: str = "") -> None:
+        self._tokenizer = Tokenizer.from_str(definition)
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._limit, self._special, self._prompt = limit, special, prompt
+        self.identity = digest(definition, limit, special, prompt)
+
+    def __call__(self, items: Items) -> "Tokens":
+        key = digest(self.identity, items.fingerprint)
+        return Tokens(
+            cached_array("tokens", key, lambda: self._chunks(items), (), np.int32), len(items), self._limit
+        )
+
+    def _chunks(self, items: Items) -> Iterator[np.ndarray]:
+        """Every text's ids, then every text's length before cutting."""
+        head = (self._limit + 1) // 2
+        tail = self._limit - head
+        lengths: list[int] = []
+        with phase("Tokenising", len(items)) as advance:
+            for start in range(0, len(items), _CHUNK):
+                texts = [self._prompt + items[i] for i in range(start, min(start + _CHUNK, len(items)))]
+                encoded = self._tokenizer.encode_batch_fast(texts, add_special_tokens=self._special)
+                rows = [encoding.ids or [0] for encoding in encoded]
+                lengths += map(len, rows)
+                kept = (row if len(row) <= self._limit else row[:head] + row[-tail:] for row in rows)
+                yield np.fromiter(chain.from_iterable(kept), np.int32)
+                advance(len(texts))
+        yield np.array(lengths)
+
+
+class Tokens(Inputs):
+    def __init__(self, stored: np.ndarray, count: int, limit: int) -> None:
+        self._ids, whole = np.split(stored, [len(stored) - count])
+        self._cut = int((whole > limit).sum())
+        self._lengths = np.minimum(whole, limit).astype(np.int64)
+        self._starts = self._lengths.cumsum() - self._lengths
+
+    def fetch(self, positions: np.ndarray, device: torch.device, *, augment: bool = False) -> Tensor:
+        """[n, longest], filled on the right with PAD."""
+        lengths = self._lengths[positions, None]
+        steps = np.arange(lengths.max())
+        ids = self._ids.take(self._starts[positions, None] + steps, mode="clip")
+        return torch.from_numpy(np.where(steps < lengths, ids, PAD)).to(device, torch.long)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return self._lengths
+
+    @property
+    def cut(self) -> int:
+        return self._cut
+
+
+def by_length(tokens: Tensor, encode: Callable[[Tensor], Tensor], overhead: int) -> Tensor:
+    """Encodes rows in buckets of like length, so that little work goes on padding.
+
+    `overhead` is what one more call of `encode` costs, in tokens.
+    """
+    lengths = (tokens != PAD).sum(1).cpu().numpy()
+    order = np.argsort(-lengths, kind="stable")
+    sizes = _bucket_sizes(lengths[order], overhead) if tokens.device.type == "cpu" else [len(order)]
+    if len(sizes) == 1:
+        return encode(tokens[:, : lengths.max()])
+    buckets = np.split(order, np.cumsum(sizes)[:-1])
+    return torch.cat([encode(tokens[rows, : lengths[rows[0]]]) for rows in buckets])[np.argsort(order)]
+
+
+def _bucket_sizes(lengths: np.ndarray, overhead: int) -> list[int]:
+    """Cuts descending lengths wherever the padding saved is worth another call."""
+    saved = (lengths[0] - lengths) * np.arange(len(lengths), 0, -1)
+    cut = int(saved.argmax())
+    if saved[cut] <= overhead:
+        return [len(lengths)]
+    return _bucket_sizes(lengths[:cut], overhead) + _bucket_sizes(lengths[cut:], overhead)

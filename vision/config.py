@@ -1,0 +1,43 @@
+from pydantic import Field
+
+from fewshot_nlp.encoders.config import EncoderConfig, PretrainedConfig
+
+
+class ImageConfig(EncoderConfig):
+    image_size: int = Field(84, ge=16, le=1024)
+    """Side in pixels of the square that images are scaled and cropped to. Default: theirs, at most 84."""
+    augment: bool = True
+    """Shift training images, and vary their brightness, contrast and colour."""
+    flip: bool = True
+    """Mirror half of the training images too. Turn it off for writing."""
+
+
+class Conv4Config(ImageConfig):
+    filters: int = Field(64, ge=1)
+    """Channels of each block."""
+    pools: int = Field(4, ge=0, le=4)
+    """How many of the four blocks halve the map."""
+    unpadded: int = Field(0, ge=0, le=4)
+    """How many of the first blocks have no padding. RelationNet has 2, and 2 pools."""
+    global_pool: bool = False
+    """Take each channel's maximum, as FEAT does, instead of flattening the last map."""
+    norm_eps: float = Field(1e-5, gt=0)
+    """Batch normalisation's epsilon. The MAML papers have 1e-3."""
+
+
+class ResNet12Config(ImageConfig):
+    widths: tuple[int, int, int, int] = (64, 160, 320, 640)
+    """Channels of the four blocks."""
+    drop_rate: float = Field(0.1, ge=0, lt=1)
+    """Rate of dropout in the first two blocks, and of DropBlock in the last two."""
+    drop_steps: int = Field(40_000, ge=1)
+    """Training passes over which DropBlock's rate rises from zero."""
+
+
+class PretrainedImageConfig(PretrainedConfig):
+    resolution: int = Field(224, ge=16, le=1024)
+    """Side in pixels of what the model sees. Default: three times the images', from 96 to 224."""
+    augment: bool = True
+    """Shift training images, and vary their brightness, contrast and colour. A frozen encoder sees none."""
+    flip: bool = True
+    """Mirror half of the training images too. Turn it off for writing."""

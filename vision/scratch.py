@@ -1,0 +1,51 @@
+"""What the image encoders that train from scratch share."""
+
+from abc import ABC
+
+import torch
+from torch import Tensor, nn
+
+from fewshot_nlp.encoders.base import Encoder, Inputs
+from fewshot_nlp.encoders.own import OwnEncoder
+from fewshot_nlp.episodes.items import Items
+from fewshot_nlp.storage.cache import digest
+from vision.batches import Pixels
+from vision.config import ImageConfig
+
+
+class ImageEncoder(Encoder, ABC):
+    def __init__(self, config: ImageConfig) -> None:
+        super().__init__()
+        self._config = config
+        self.identity = digest(config.model_dump())
+
+    def prepare(self, items: Items) -> Inputs:
+        return pixels_for(self._config, items)
+
+
+def pixels_for(config: ImageConfig, items: Items) -> Pixels:
+    return Pixels(items, config.image_size, augment=config.augment, flip=config.flip)
+
+
+def centred(images: Tensor, like: Tensor) -> Tensor:
+    """From 0..1 to about unit variance, in the type of `like`."""
+    return (images.to(like.dtype) - 0.5) * 4
+
+
+class OwnImageEncoder(OwnEncoder):
+    """A module that takes float images [n, channels, side, side] in 0..1."""
+
+    def __init__(self, config: ImageConfig, module: nn.Module) -> None:
+        first = next((layer for layer in module.modules() if isinstance(layer, nn.Conv2d)), None)
+        self._grey = first is not None and first.in_channels == 1
+        self._config = config
+        side = config.image_size
+        takes = f"float images [n, {1 if self._grey else 3}, {side}, {side}] (see encoder.image_size)"
+        super().__init__(module, torch.zeros(2, 3, side, side), takes)
+
+    def prepare(self, items: Items) -> Inputs:
+        return pixels_for(self._config, items)
+
+    def forward(self, images: Tensor) -> Tensor:
+        # Contiguous, because many modules end in `view`, which a channels-last map refuses.
+        return super().forward((images.mean(1, keepdim=True) if self._grey else images).contiguous())
