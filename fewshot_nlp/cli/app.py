@@ -1,0 +1,29 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from fewshot_nlp.cli import data, demo, listing, runs
+from fewshot_nlp.errors import InputError, TrainingError
+from fewshot_nlp.progress import note
+
+app = typer.Typer(
+    help="Few-shot learning for text and images, with difficulty curricula and task attention.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(demo.demo)
+app.command()(runs.train)
+app.command("eval")(runs.evaluate)
+app.command("list")(listing.list_parts)
+app.command()(data.data)
+
+
+def main() -> None:
+    try:
+        app(prog_name="fsl")
+    except (InputError, TrainingError, OSError) as error:
+        note(f"Error: {error}")
+        sys.exit(1 if isinstance(error, TrainingError) else 2)

@@ -1,0 +1,44 @@
+"""Flags that commands share. A config option's help comes from the config."""
+
+from typing import Annotated, Any
+
+import typer
+
+from fewshot_nlp.config import SHORT_NAMES, describe_option
+
+
+def flag(name: str, panel: str) -> Any:
+    return typer.Option(
+        f"--{name.replace('_', '-')}", help=describe_option(name), rich_help_panel=panel, show_default=False
+    )
+
+
+def given(context: typer.Context) -> dict[str, Any]:
+    """The config options among a command's arguments. A switch that is off counts as not given."""
+    return {
+        name: value for name, value in context.params.items() if name in SHORT_NAMES and value is not False
+    }
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of tables.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="SECTION.KEY=VALUE",
+        help="Any other option; see `fsl list options`.",
+        show_default=False,
+    ),
+]
+DataDir = Annotated[str | None, flag("data_dir", "Data")]
+TextColumn = Annotated[str | None, flag("text_column", "Data")]
+ImageColumn = Annotated[str | None, flag("image_column", "Data")]
+LabelColumn = Annotated[str | None, flag("label_column", "Data")]
+GroupColumn = Annotated[str | None, flag("group_column", "Data")]
+Ways = Annotated[int | None, flag("ways", "Episode")]
+Shots = Annotated[int | None, flag("shots", "Episode")]
+Queries = Annotated[int | None, flag("queries", "Episode")]
+LabelAware = Annotated[bool, flag("label_aware", "Episode")]
+TestEpisodes = Annotated[int | None, flag("test_episodes", "Budget")]
+Device = Annotated[str | None, flag("device", "Run")]
+Precision = Annotated[str | None, flag("precision", "Run")]

@@ -1,0 +1,77 @@
+"""Results on standard output: tables, or one JSON document."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from fewshot_nlp.progress import printable
+
+
+def emit(value: Any, as_json: bool, show: Callable[[Any], None]) -> None:
+    if as_json:
+        sys.stdout.write(json.dumps(value, indent=2) + "\n")
+    else:
+        show(value)
+
+
+def say(text: str = "") -> None:
+    _console().print(printable(text), soft_wrap=True)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> None:
+    """The first `words` columns are set left, and the rest, being numbers, right."""
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, header in enumerate(headers):
+        shown.add_column(header, justify="left" if index < words else "right", overflow="fold")
+    for row in rows:
+        shown.add_row(*map(printable, row))
+    _console().print(shown)
+
+
+def show_result(result: dict[str, Any]) -> None:
+    marks = {
+        "label-aware": result["label_aware"],
+        "transductive": result["normalisation"] == "transductive",
+        f"noise {result['noise']}": result["noise"],
+        "support labels shuffled": result.get("shuffled_labels"),
+    }
+    parts = [
+        f"{result['ways']}-way {result['shots']}-shot",
+        f"{result['learner']} on {result['encoder']}",
+        f"{result['sampler']} sampler",
+        f"{result['weighting']} weighting",
+        *(mark for mark, holds in marks.items() if holds),
+    ]
+    say(f"{result['dataset']}: {', '.join(parts)}")
+    headers = ["accuracy", "± 95%", "balanced", "majority", "episodes"]
+    protocols = {name: result[name] for name in ("test", "official") if name in result}
+    for name, scores in protocols.items():
+        if "tasks" in scores:
+            say()
+            table([f"{name} task", *headers], [_row(task, own) for task, own in scores["tasks"].items()])
+    say()
+    table(["protocol", *headers], [_row(name, scores) for name, scores in protocols.items()])
+    if "train" in result:
+        trained, best = result["train"], result["validation"]
+        warmup = f"{trained['warmup_steps']:,} warm-up steps, then " if trained["warmup_steps"] else ""
+        say(f"\n{warmup}{trained['episodes']:,} episodes at {trained['episodes_per_second']:.1f} a second.")
+        say(f"Best validation accuracy {best['accuracy']:.1%}, after {best['episodes']:,} episodes.")
+        say(f"Run folder: {result['run']}")
+
+
+def _row(name: str, scores: dict[str, Any]) -> list[str]:
+    shares = [scores[key] for key in ("accuracy", "ci95", "balanced_accuracy", "majority_accuracy")]
+    return [
+        name,
+        *("-" if share is None else f"{100 * share:.2f}" for share in shares),
+        f"{scores['episodes']:,}",
+    ]
+
+
+def _console() -> Console:
+    return Console(markup=False, highlight=False, emoji=False)

@@ -1,0 +1,1 @@
+"""Which episodes to train on."""

@@ -1,0 +1,37 @@
+"""An approximation of PAML (Kaddour et al. 2020): train on the tasks least like the recent ones."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from fewshot_nlp.samplers.base import Sampler
+from fewshot_nlp.samplers.config import PAMLConfig
+from fewshot_nlp.training.probe import Probe, Trial
+from fewshot_nlp.training.setup import Setup
+
+
+def surprise(points: Tensor, means: Tensor, variances: Tensor) -> Tensor:
+    """Minus the log density at [P, D] of the equal mixture of diagonal Gaussians [M, D]."""
+    logs = -0.5 * ((points[:, None] - means).square() / variances + (2 * math.pi * variances).log()).sum(-1)
+    return math.log(len(means)) - logs.logsumexp(1)
+
+
+class PAML(Sampler):
+    saved = ("latents",)
+
+    def __init__(self, config: PAMLConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        self.latents = torch.empty(0, 2, setup.learner.encoder.dim)  # A mean and a variance a task.
+
+    def select(self, probe: Probe) -> list[Trial]:
+        candidates = probe.draw(self.config.candidates)
+        features = [trial.features.float().cpu() for trial in candidates]
+        latents = torch.stack(
+            [torch.stack([f.mean(0), f.var(0, correction=0).clamp(min=1e-3)]) for f in features]
+        )
+        chosen = torch.arange(probe.size)
+        if len(self.latents):
+            chosen = surprise(latents[:, 0], *self.latents.unbind(1)).topk(probe.size).indices
+        self.latents = torch.cat([self.latents, latents[chosen]])[-self.config.memory :]
+        return [candidates[index] for index in chosen]

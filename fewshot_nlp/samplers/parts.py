@@ -1,0 +1,28 @@
+"""The built-in samplers."""
+
+from fewshot_nlp.catalogue import Part
+from fewshot_nlp.samplers import config as c
+
+_HOME = "fewshot_nlp.samplers"
+
+PARTS = [
+    Part(
+        "sampler",
+        name,
+        f"{_HOME}.{target}",
+        summary,
+        config,
+        tags=("candidates",) * (name in ("ats", "paml")),
+    )
+    for name, target, config, summary in [
+        ("uniform", "base:Uniform", None, "Classes and items at random"),
+        ("babystep", "curricula:BabyStep", c.CurriculumConfig, "Adds harder bins (Bai et al. 2022)"),
+        ("onepass", "curricula:OnePass", c.CurriculumConfig, "One bin at a time, easy to hard"),
+        ("halfnormal", "curricula:HalfNormal", c.HalfNormalConfig, "Mostly the newest bin, with easier ones"),
+        ("easy", "curricula:Easy", c.CurriculumConfig, "The easiest two fifths throughout"),
+        ("hard", "curricula:Hard", c.CurriculumConfig, "The hardest two fifths throughout"),
+        ("gcp", "gcp:GCP", c.GCPConfig, "Classes that get confused (Liu et al. 2020)"),
+        ("ats", "ats:ATS", c.ATSConfig, "A learned scheduler (Yao et al. 2021)"),
+        ("paml", "paml:PAML", c.PAMLConfig, "The most novel tasks (approximates Kaddour et al. 2020)"),
+    ]
+]

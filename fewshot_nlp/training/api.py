@@ -1,0 +1,140 @@
+"""`train` and `evaluate`: what the command line calls, and what Python users call."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from fewshot_nlp.config import SECTIONS
+from fewshot_nlp.defaults import OWN_MODULE, build_config, check_names, resolve
+from fewshot_nlp.episodes.drawing import stream
+from fewshot_nlp.episodes.eligibility import eligible
+from fewshot_nlp.episodes.noise import shuffle_support_labels
+from fewshot_nlp.episodes.protocols import protocols
+from fewshot_nlp.episodes.splits import Splits
+from fewshot_nlp.errors import InputError
+from fewshot_nlp.loading import load, source_name
+from fewshot_nlp.progress import note, silenced
+from fewshot_nlp.settings import Keys, Overrides, build_section, gather, section_of
+from fewshot_nlp.training.evaluation import score_protocols
+from fewshot_nlp.training.feed import Feed
+from fewshot_nlp.training.folder import RunFolder
+from fewshot_nlp.training.result import Result
+from fewshot_nlp.training.run import Run, conditions
+from fewshot_nlp.training.trained import load_run
+from fewshot_nlp.training.transfer import unseen
+
+_EVALUATION_OPTIONS = (
+    *("episode.ways", "episode.shots", "episode.queries", "episode.label_aware", "episode.name_shots"),
+    *("train.test_episodes", "run.device", "run.precision"),
+)
+
+
+def train(
+    dataset: Any = None,
+    *,
+    out: str | Path | None = None,
+    resume: bool = False,
+    config: str | Path | None = None,
+    set: Overrides = (),
+    quiet: bool = False,
+    **options: Any,
+) -> Result:
+    """Meta-trains, tests the best validation checkpoint, and writes a run folder.
+
+    Keywords are the flags of `fsl train` (`sampler="halfnormal"`, `batch_size=8`) or whole sections
+    (`warmup={"steps": 0}`). `set` takes {"section.key": value}, and `config` a TOML file.
+    `encoder` may be your own `nn.Module`; a copy of it is trained.
+    """
+    module = options["encoder"] if isinstance(options.get("encoder"), nn.Module) else None
+    if module is not None:
+        options["encoder"] = OWN_MODULE
+    given = gather({**options, "dataset": None if dataset is None else source_name(dataset)}, set, config)
+    if "data.name" not in given:
+        raise InputError("Name a dataset, such as `fsl train arsc`. `fsl list` shows them all.")
+    check_names(given)
+    with silenced(quiet), torch.random.fork_rng([]):
+        splits = _load(given, dataset)
+        settings = resolve(given, splits.modality, {**splits.train.items.defaults, **splits.defaults})
+        folder = RunFolder.choose(out, settings, splits.name, resume)
+        folder.check_usable(settings, splits.fingerprint, resume)
+        if folder.result.exists():
+            note(f"{folder.path} is already finished")
+            return Result(folder.read_json(folder.result), run=str(folder.path))
+        if folder.occupied and (revision := folder.read_keys().get("encoder.revision")):
+            settings = settings.updated("encoder", revision=revision)
+        run = Run(settings, splits, module)
+        if out is None:  # Another process may have taken the name while this one was preparing.
+            folder = RunFolder.choose(out, settings, splits.name, resume)
+        with folder.writing():
+            folder.check_usable(settings, splits.fingerprint, resume)
+            note(f"Training into {folder.path} on {run.hardware.device} in {run.hardware.precision}")
+            run.fit(folder)
+            result = Result(run.test(folder))
+            folder.finish(result)
+    return result
+
+
+def evaluate(
+    run: str | Path | Result,
+    dataset: Any = None,
+    *,
+    encoder: nn.Module | None = None,
+    shuffle_labels: bool = False,
+    set: Overrides = (),
+    quiet: bool = False,
+    **options: Any,
+) -> Result:
+    """Scores a run's best checkpoint again: at other `ways` or `shots`, or on another dataset's test split.
+
+    `shuffle_labels` is a control: a model that uses its support falls to chance. Nothing is written.
+    """
+    given = gather({**options, "dataset": None if dataset is None else source_name(dataset)}, set)
+    for key in given:
+        if not key.startswith("data.") and key not in _EVALUATION_OPTIONS:
+            raise InputError(
+                f"{key} is fixed by training. Evaluation takes data.* and {', '.join(_EVALUATION_OPTIONS)}."
+            )
+    check_names(given)
+    with silenced(quiet):
+        path = run.folder if isinstance(run, Result) else run
+        trained = load_run(
+            path,
+            encoder=encoder,
+            device=given.get("run.device", "auto"),
+            precision=given.get("run.precision"),
+        )
+        stored = trained.config.keys()
+        if (
+            given.get("data.name", stored["data.name"]) != stored["data.name"]
+        ):  # The run's columns are not this data's.
+            stored = {
+                key: value
+                for key, value in stored.items()
+                if not key.startswith("data.") or key == "data.dir"
+            }
+        config = build_config(stored | given, trained.data["modality"])
+        splits = _load(stored | given, dataset)
+        trained.check_fits(splits.modality, config.episode.ways)
+        pool, notes = unseen(splits.test, trained)
+        if dataset is None and splits.fingerprint != trained.data["fingerprint"]:
+            notes.append("The data has changed since the run was trained.")
+        for text in notes:
+            note(text)
+        eligible(pool, config.episode, "test")
+        episodes = protocols(pool, config.episode, config.train.test_episodes)
+        if shuffle_labels:
+            rng = stream(0, "shuffled labels")
+            episodes = {
+                name: [shuffle_support_labels(e, rng) for e in found] for name, found in episodes.items()
+            }
+        feed = Feed(pool, config.episode, trained.learner.encoder, trained.hardware.device)
+        scores = score_protocols(trained.learner, feed, episodes, "Testing")
+    about = conditions(config, replace(splits, test=pool), trained.hardware, notes + feed.notes("test"))
+    return Result(about, run=str(trained.folder.path), shuffled_labels=shuffle_labels, **scores)
+
+
+def _load(keys: Keys, source: Any) -> Splits:
+    return load(build_section("data", SECTIONS["data"], section_of(keys, "data")), source)

@@ -1,0 +1,101 @@
+"""Scores a learner on episodes."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewshot_nlp.encoders.features import embed_in_order
+from fewshot_nlp.episodes.episode import Episode
+from fewshot_nlp.learners.base import Learner
+from fewshot_nlp.learners.metric import MetricLearner
+from fewshot_nlp.progress import phase
+from fewshot_nlp.training.feed import Feed
+from fewshot_nlp.training.probe import require_finite
+
+_QUERY_CHUNK = 256
+_MEASURES = ("accuracy", "balanced_accuracy", "majority_accuracy")
+
+
+@torch.no_grad()
+def score_protocols(
+    learner: Learner, feed: Feed, protocols: Mapping[str, Sequence[Episode]], title: str
+) -> dict[str, dict[str, Any]]:
+    """A summary for each protocol. They are scored together, so that shared items are embedded once."""
+    everything = [episode for episodes in protocols.values() for episode in episodes]
+    rows = []
+    with phase(title, len(everything)) as advance:
+        for episode, scores in zip(everything, episode_scores(learner, feed, everything), strict=True):
+            require_finite(scores, "model's output")
+            rows.append(measure(scores.argmax(1).cpu().numpy(), episode.query_labels))
+            advance(1)
+    parts = np.split(np.array(rows), np.cumsum([len(episodes) for episodes in protocols.values()]))
+    return {
+        name: summarise(part, episodes)
+        for (name, episodes), part in zip(protocols.items(), parts, strict=False)
+    }
+
+
+def episode_scores(learner: Learner, feed: Feed, episodes: Sequence[Episode]) -> Iterator[Tensor]:
+    """[queries, ways] for each episode."""
+    learner.eval()
+    if isinstance(learner, MetricLearner) and learner.normalisation.per_item:
+        return _from_features(learner, feed, [feed.names.complete(episode) for episode in episodes])
+    return (_adapted(learner, feed, feed.names.complete(episode)) for episode in episodes)
+
+
+def _from_features(learner: MetricLearner, feed: Feed, episodes: Sequence[Episode]) -> Iterator[Tensor]:
+    used = np.zeros(len(feed.names.items), bool)
+    for episode in episodes:
+        used[episode.items] = True
+    row = used.cumsum() - 1
+    features = torch.cat(
+        list(embed_in_order(learner.embed, feed.inputs, np.flatnonzero(used), feed.device, "Embedding"))
+    )
+    for episode in episodes:
+        support, queries = (
+            features.index_select(0, torch.as_tensor(row[part], device=feed.device))
+            for part in (episode.support, episode.query)
+        )
+        yield learner.score(
+            learner.summarise(support, torch.as_tensor(episode.support_labels, device=feed.device)), queries
+        )
+
+
+def _adapted(learner: Learner, feed: Feed, episode: Episode) -> Tensor:
+    labels = torch.as_tensor(episode.support_labels, device=feed.device)
+    state = learner.adapt(feed.inputs.fetch(episode.support, feed.device), labels)
+    size = len(episode.query) if learner.normalisation.transductive else _QUERY_CHUNK
+    chunks = np.split(episode.query, range(size, len(episode.query), size))
+    return torch.cat([learner.predict(state, feed.inputs.fetch(chunk, feed.device)) for chunk in chunks])
+
+
+def measure(predicted: np.ndarray, labels: np.ndarray) -> tuple[float, float, float]:
+    """Accuracy, mean recall of the classes that occur, and the accuracy of always naming the commonest."""
+    counts = np.bincount(labels)
+    right = np.bincount(labels, predicted == labels)
+    return (
+        right.sum() / len(labels),
+        (right[counts > 0] / counts[counts > 0]).mean(),
+        counts.max() / len(labels),
+    )
+
+
+def summarise(rows: np.ndarray, episodes: Sequence[Episode]) -> dict[str, Any]:
+    """Means over the episodes, and for each task if the pool has tasks."""
+    summary = _means(rows)
+    by_task = defaultdict(list)
+    for index, episode in enumerate(episodes):
+        by_task[episode.task].append(index)
+    if None not in by_task:
+        summary["tasks"] = {task: _means(rows[by_task[task]]) for task in sorted(by_task, key=str)}
+    summary["episode_accuracies"] = rows[:, 0].round(6).tolist()
+    return summary
+
+
+def _means(rows: np.ndarray) -> dict[str, Any]:
+    ci95 = float(1.96 * rows[:, 0].std(ddof=1) / len(rows) ** 0.5) if len(rows) > 1 else None
+    return {**dict(zip(_MEASURES, rows.mean(0).tolist(), strict=True)), "ci95": ci95, "episodes": len(rows)}

@@ -1,0 +1,32 @@
+"""Episodes to data."""
+
+import torch
+
+from fewshot_nlp.encoders.base import Encoder
+from fewshot_nlp.episodes.config import EpisodeConfig
+from fewshot_nlp.episodes.episode import Episode
+from fewshot_nlp.episodes.names import NamedItems
+from fewshot_nlp.episodes.pool import Pool
+from fewshot_nlp.learners.base import Task
+
+
+class Feed:
+    """A pool's items, prepared for one encoder."""
+
+    def __init__(self, pool: Pool, shape: EpisodeConfig, encoder: Encoder, device: torch.device) -> None:
+        self.names = NamedItems(pool, shape)
+        self.inputs = encoder.prepare(self.names.items)
+        self.device = device
+
+    def task(self, episode: Episode, *, augment: bool = False) -> Task:
+        episode = self.names.complete(episode)
+        return Task(
+            self.inputs.fetch(episode.items, self.device, augment=augment),
+            torch.as_tensor(episode.support_labels, device=self.device),
+            torch.as_tensor(episode.query_labels, device=self.device),
+        )
+
+    def notes(self, split: str) -> list[str]:
+        cut, total = self.inputs.cut, len(self.names.items)
+        told = f"{cut:,} of {total:,} {split} texts are over encoder.max_tokens, and keep their start and their end."
+        return [told] if cut else []

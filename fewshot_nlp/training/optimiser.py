@@ -1,0 +1,53 @@
+"""The outer optimiser, with its schedule and clipping."""
+
+import math
+
+import torch
+
+from fewshot_nlp.errors import InputError
+from fewshot_nlp.learners.base import Learner
+from fewshot_nlp.storage.tensors import Resumable
+from fewshot_nlp.training.config import TrainConfig
+from fewshot_nlp.training.probe import require_finite
+
+
+class Optimiser(Resumable):
+    saved = ("rule",)
+
+    def __init__(self, config: TrainConfig, learner: Learner) -> None:
+        self.config = config
+        self.parameters = {name: value for name, value in learner.named_parameters() if value.requires_grad}
+        if not self.parameters:
+            raise InputError("Neither the encoder nor the learner has a parameter to train. Pass --freeze.")
+        body = [value for name, value in self.parameters.items() if name.startswith("encoder.")]
+        head = [value for name, value in self.parameters.items() if not name.startswith("encoder.")]
+        groups = [
+            {"params": part, "factor": f} for part, f in ((body, 1.0), (head, config.head_lr_factor)) if part
+        ]
+        self._clipped = [part for part in (body, head) if part] if config.clip_apart else [body + head]
+        self.rule: torch.optim.Optimizer
+        if config.optimiser == "adam":
+            self.rule = torch.optim.Adam(groups, config.lr, weight_decay=config.weight_decay, fused=True)
+        else:
+            self.rule = torch.optim.SGD(
+                groups, config.lr, 0.9, weight_decay=config.weight_decay, nesterov=True
+            )
+
+    def rate(self, done: int) -> float:
+        """After `done` episodes."""
+        match self.config.schedule:
+            case "cosine":
+                return self.config.lr * (1 + math.cos(math.pi * done / self.config.episodes)) / 2
+            case "halving":
+                return self.config.lr / 2 ** (done // self.config.halve_every)
+        return self.config.lr
+
+    def step(self, rate: float) -> None:
+        for part in self._clipped:
+            norm = torch.nn.utils.get_total_norm([value.grad for value in part if value.grad is not None])
+            require_finite(norm, "gradient")
+            if 0 < self.config.clip < norm:
+                torch.nn.utils.clip_grads_with_norm_(part, self.config.clip, norm)
+        for group in self.rule.param_groups:
+            group["lr"] = rate * group["factor"]
+        self.rule.step()

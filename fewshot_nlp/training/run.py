@@ -1,0 +1,166 @@
+"""A run from start to finish: checks, warm-up, training, and last of all the test."""
+
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from torch import nn
+
+from fewshot_nlp.config import Config
+from fewshot_nlp.episodes.drawing import stream
+from fewshot_nlp.episodes.eligibility import eligible
+from fewshot_nlp.episodes.pool import Pool
+from fewshot_nlp.episodes.protocols import protocols, random_episodes
+from fewshot_nlp.episodes.splits import Splits
+from fewshot_nlp.episodes.trusted import set_aside, trusted_classes
+from fewshot_nlp.errors import TrainingError
+from fewshot_nlp.progress import note, silenced
+from fewshot_nlp.storage.atomic import write_json
+from fewshot_nlp.storage.tensors import load_state, save_state
+from fewshot_nlp.training.devices import Hardware, choose_hardware
+from fewshot_nlp.training.evaluation import score_protocols
+from fewshot_nlp.training.feed import Feed
+from fewshot_nlp.training.folder import FORMAT, RunFolder
+from fewshot_nlp.training.loop import Trainer
+from fewshot_nlp.training.model import build_learner
+from fewshot_nlp.training.setup import Setup
+from fewshot_nlp.training.warmup import Warmup
+
+_LIBRARIES = (
+    "fewshot-nlp",
+    "torch",
+    "numpy",
+    "transformers",
+    "sentence-transformers",
+    "tokenizers",
+    "datasets",
+    "pillow",
+)
+
+
+class Run:
+    """Building one makes every check that can be made before training, and writes nothing but the cache."""
+
+    def __init__(self, config: Config, splits: Splits, module: nn.Module | None = None) -> None:
+        self.splits, shape = splits, config.episode
+        self.notes: list[str] = []
+        self.hardware = choose_hardware(config.run.device, config.run.precision)
+        self._tell(*splits.notes)
+        eligible(splits.test, shape, "test")  # Looks at the sizes of the classes, and at no item.
+        validation = self._eligible(splits.validation, config, "validation")
+        pool, trusted = splits.train, None
+        if config.weighting.trusted:
+            pool, trusted = set_aside(
+                pool, config.weighting.trusted, stream(config.run.seed, "trusted items")
+            )
+            trusted = trusted_classes(trusted, shape)
+        pool = self._eligible(pool, config, "train")
+
+        self.learner = build_learner(config, splits.modality, self.hardware, module)
+        self.config = config.updated("encoder", **self.learner.encoder.pinned)
+        self.feed = self._feed(splits.train, "training")
+        self._validation = self._feed(validation, "validation")
+        self._validation_episodes = random_episodes(validation, shape, config.train.validation_episodes)
+        self.setup = Setup(
+            pool=pool,
+            shape=shape,
+            learner=self.learner,
+            episodes=config.train.episodes,
+            batch_size=config.train.batch_size,
+            has_trusted=trusted is not None,
+            seed=config.run.seed,
+            hardware=self.hardware,
+        )
+        self.trainer = Trainer(config, self.setup, self.feed, trusted and (trusted, self.feed))
+        self._seen = [pool] if trusted is None else [pool, trusted]
+
+    def fit(self, folder: RunFolder) -> None:
+        folder.write_config(self.config)
+        write_json(folder.data, self.splits.describe())
+        classes = sorted({entry.title for pool in self._seen for entry in pool.classes})
+        keys = np.concatenate([pool.items.keys for pool in self._seen])
+        save_state(folder.seen, {"classes": classes, "items": np.unique(keys).view(np.int64)})
+        state = folder.rewind()
+        try:
+            if "trainer" in state:
+                self.trainer.load_state_dict(state["trainer"])
+                note(f"Resuming after {self.trainer.done:,} episodes")
+            elif self.config.warmup.steps:
+                warmup = Warmup(self.config.warmup, self.setup, self.feed.inputs)
+                if state:
+                    warmup.load_state_dict(state["warmup"])
+                    note(f"Resuming after {warmup.step:,} steps of the warm-up")
+                warmup.run(folder)
+            self.trainer.run(folder, self.validate)
+        except TrainingError as error:
+            kept = f" The last good checkpoint is kept in {folder.path}." if folder.last.exists() else ""
+            raise TrainingError(
+                f"{error} after {self.trainer.done:,} episodes.{kept} Lower the rates (train.lr, warmup.lr, "
+                "learner.inner_lr), or try --precision fp32."
+            ) from error
+
+    def validate(self) -> dict[str, Any]:
+        with silenced():
+            return score_protocols(
+                self.learner, self._validation, {"": self._validation_episodes}, "Validating"
+            )[""]
+
+    def test(self, folder: RunFolder) -> dict[str, Any]:
+        """The result: the best validation checkpoint on the test split, which is read here and only here."""
+        self.learner.load_state_dict(load_state(folder.best))
+        config, trainer = self.config, self.trainer
+        episodes = protocols(self.splits.test, config.episode, config.train.test_episodes)
+        scores = score_protocols(self.learner, self._feed(self.splits.test, "test"), episodes, "Testing")
+        return {
+            **conditions(config, self.splits, self.hardware, self.notes),
+            "run": str(folder.path),
+            **scores,
+            "validation": trainer.best,
+            "train": {
+                "episodes": trainer.done,
+                "seconds": trainer.seconds,
+                "episodes_per_second": trainer.done / trainer.seconds if trainer.seconds else 0.0,
+                "steps": trainer.step,
+                "extra_episodes": trainer.extra,
+                "warmup_steps": config.warmup.steps,
+                "stopped_early": trainer.stopped_early,
+            },
+        }
+
+    def _tell(self, *notes: str) -> None:
+        for text in notes:
+            note(text)
+        self.notes += notes
+
+    def _eligible(self, pool: Pool, config: Config, split: str) -> Pool:
+        pool, notes = eligible(pool, config.episode, split)
+        self._tell(*notes)
+        return pool
+
+    def _feed(self, pool: Pool, split: str) -> Feed:
+        feed = Feed(pool, self.config.episode, self.learner.encoder, self.hardware.device)
+        self._tell(*feed.notes(split))
+        return feed
+
+
+def conditions(config: Config, splits: Splits, hardware: Hardware, notes: list[str]) -> dict[str, Any]:
+    """What a score was measured under."""
+    return {
+        "format": FORMAT,
+        "dataset": splits.name,
+        **{kind: getattr(config, kind).name for kind in ("learner", "encoder", "sampler", "weighting")},
+        **config.episode.model_dump(include={"ways", "shots", "queries", "noise", "label_aware"}),
+        "seed": config.run.seed,
+        "data": {
+            "fingerprint": splits.fingerprint,
+            "modality": splits.modality,
+            "rule": splits.rule,
+            "split": {name: [entry.title for entry in pool.classes] for name, pool in splits.pools.items()},
+        },
+        "normalisation": config.learner.normalisation,
+        "precision": hardware.precision,
+        "hardware": hardware.describe(),
+        "versions": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+        "notes": notes,
+    }

@@ -1,0 +1,67 @@
+"""Opens a run folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from fewshot_nlp.config import Config
+from fewshot_nlp.defaults import OWN_MODULE, build_config
+from fewshot_nlp.errors import InputError
+from fewshot_nlp.learners.base import Learner
+from fewshot_nlp.storage.tensors import load_state
+from fewshot_nlp.training.devices import Hardware, choose_hardware
+from fewshot_nlp.training.folder import RunFolder
+from fewshot_nlp.training.model import build_learner
+
+
+@dataclass(frozen=True)
+class TrainedRun:
+    folder: RunFolder
+    config: Config
+    data: dict[str, Any]
+    """The description of the data that it was trained on."""
+    learner: Learner
+    """With the best validation checkpoint's weights, in evaluation mode."""
+    hardware: Hardware
+
+    def check_fits(self, modality: str, ways: int) -> None:
+        if modality != self.data["modality"]:
+            raise InputError(
+                f"{self.folder.path} was trained on {self.data['modality']} data, and this is {modality} data. "
+                "Give a run of the same modality."
+            )
+        if self.learner.fixed_ways not in (None, ways):
+            raise InputError(
+                f"{self.folder.path} has a fixed head for {self.learner.fixed_ways} ways, not {ways}. "
+                "Keep --ways, or train with learner.head=shared."
+            )
+
+
+def load_run(
+    run: str | Path, *, encoder: nn.Module | None = None, device: str = "auto", precision: str | None = None
+) -> TrainedRun:
+    """`encoder` is needed only for a run on your own module. Precision defaults to the run's."""
+    folder = RunFolder(Path(run).expanduser())
+    keys = folder.read_keys()
+    if not folder.best.exists() and not folder.result.exists():
+        raise InputError(
+            f"{folder.path} has no checkpoint yet. Run its `fsl train` command again with --resume."
+        )
+    data = folder.read_json(folder.data)
+    config = build_config(keys, data["modality"])
+    if encoder is not None and config.encoder.name != OWN_MODULE:
+        raise InputError(f"{folder.path} has its own encoder, {config.encoder.name}. Leave encoder= out.")
+    hardware = choose_hardware(device, precision or config.run.precision)
+    with torch.random.fork_rng([]):
+        learner = build_learner(config, data["modality"], hardware, encoder)
+    try:
+        learner.load_state_dict(load_state(folder.best))
+    except RuntimeError as error:
+        raise InputError(
+            f"The weights in {folder.best} do not fit the model ({str(error).splitlines()[1].strip()}). "
+            "Restore config.toml, or pass the encoder that the run was trained with."
+        ) from error
+    return TrainedRun(folder, config, data, learner.eval(), hardware)

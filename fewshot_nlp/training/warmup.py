@@ -1,0 +1,127 @@
+"""Ordinary classification of the training classes, before any episode."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from fewshot_nlp import __version__
+from fewshot_nlp.encoders.base import Inputs
+from fewshot_nlp.episodes.drawing import stream
+from fewshot_nlp.episodes.pool import Pool
+from fewshot_nlp.errors import InputError
+from fewshot_nlp.progress import note, phase
+from fewshot_nlp.storage.cache import cache_dir, digest
+from fewshot_nlp.storage.tensors import Resumable, load_state, save_state
+from fewshot_nlp.training.config import WarmupConfig
+from fewshot_nlp.training.folder import RunFolder
+from fewshot_nlp.training.model import seed_torch
+from fewshot_nlp.training.probe import require_finite
+from fewshot_nlp.training.setup import Setup
+
+_RAMP_STEPS = 50
+_SORTED_BATCHES = 30
+_COSINE_SCALE = 10.0
+
+
+class ClassHead(nn.Module):
+    """Tells apart the classes of an item's group.
+
+    Classes of one name share a row of weights, and each has a bias of its own. On ARSC that is one
+    sentiment score, with a threshold for each task.
+    """
+
+    rows: Tensor
+    groups: Tensor
+
+    def __init__(self, pool: Pool, dim: int, cosine: bool) -> None:
+        super().__init__()
+        names, rows = np.unique([entry.name for entry in pool.classes], return_inverse=True)
+        groups = np.unique([str(entry.group) for entry in pool.classes], return_inverse=True)[1]
+        self.register_buffer("rows", torch.from_numpy(rows))
+        self.register_buffer("groups", torch.from_numpy(groups))
+        self.weight = nn.Linear(dim, len(names), bias=False).weight
+        self.bias = nn.Parameter(torch.from_numpy(pool.sizes).float().log())
+        self.cosine = cosine
+
+    def forward(self, features: Tensor, classes: Tensor) -> Tensor:
+        scores = (
+            _COSINE_SCALE * F.normalize(features) @ F.normalize(self.weight).T
+            if self.cosine
+            else features @ self.weight.T
+        )
+        others = self.groups[classes, None] != self.groups
+        return F.cross_entropy((scores[:, self.rows] + self.bias).masked_fill(others, -torch.inf), classes)
+
+
+class Warmup(Resumable):
+    saved = ("encoder", "head", "optimiser", "step")
+
+    def __init__(self, config: WarmupConfig, setup: Setup, inputs: Inputs) -> None:
+        self.config, self.setup, self.inputs = config, setup, inputs
+        self.encoder = setup.learner.encoder
+        seed_torch(setup.seed, "warm-up head")
+        self.head = ClassHead(setup.pool, self.encoder.dim, config.head == "cosine").to(setup.hardware.device)
+        self.trained = [p for p in (*self.encoder.parameters(), *self.head.parameters()) if p.requires_grad]
+        self.optimiser = torch.optim.AdamW(
+            self.trained, config.lr, weight_decay=config.weight_decay, fused=True
+        )
+        self.step = 0
+        self._items = np.concatenate([entry.members for entry in setup.pool.classes])
+        self._classes = np.arange(len(setup.pool.classes)).repeat(setup.pool.sizes)
+        self._epoch = lru_cache(1)(self._batches)
+
+    def run(self, folder: RunFolder) -> None:
+        """Other runs on the same data, encoder and seed would compute the same, so the result is cached."""
+        setup = self.setup
+        conditions = (
+            setup.seed,
+            setup.hardware.precision,
+            setup.hardware.describe(),
+            torch.__version__,
+            __version__,
+        )
+        key = digest(self.encoder.identity, setup.pool.fingerprint, self.config.model_dump(), conditions)
+        cached = cache_dir() / "warmups" / f"{key}.safetensors"
+        with suppress(InputError):  # Absent or damaged.
+            self.encoder.load_state_dict(load_state(cached))
+            note("Warm-up: taken from an earlier run with the same data, encoder and seed")
+            return
+        self.encoder.train()
+        with phase("Warm-up", self.config.steps, self.step) as advance:
+            smooth = None
+            while self.step < self.config.steps:
+                loss = self._advance()
+                smooth = loss if smooth is None else 0.98 * smooth + 0.02 * loss
+                folder.checkpoint(lambda: {"warmup": self.state_dict()})
+                advance(1, f"loss {smooth:.3f}")
+        self.encoder.zero_grad()
+        if self.encoder.identity:
+            save_state(cached, self.encoder.state_dict())
+
+    def _advance(self) -> float:
+        epoch, index = divmod(self.step, max(1, len(self._items) // self.config.batch_size))
+        rows, device = self._epoch(epoch)[index], self.setup.hardware.device
+        seed_torch(self.setup.seed, "warm-up", self.step)
+        features = self.setup.learner.embed(self.inputs.fetch(self._items[rows], device, augment=True))
+        loss = self.head(features, torch.as_tensor(self._classes[rows], device=device))
+        self.optimiser.zero_grad()
+        loss.backward()
+        require_finite(nn.utils.clip_grad_norm_(self.trained, 1.0), "warm-up loss")
+        ramp = (self.step + 1) / min(_RAMP_STEPS, self.config.steps / 10)
+        self.optimiser.param_groups[0]["lr"] = self.config.lr * min(ramp, 1 - self.step / self.config.steps)
+        self.optimiser.step()
+        self.step += 1
+        return loss.item()
+
+    def _batches(self, epoch: int) -> np.ndarray:
+        """[batches, rows]. Texts of like length share a batch, so that little of it is padding."""
+        rng, size = stream(self.setup.seed, "warm-up", epoch), min(self.config.batch_size, len(self._items))
+        order = rng.permutation(len(self._items))[: len(self._items) // size * size]
+        if self.inputs.lengths is not None:
+            window = np.arange(len(order)) // (size * _SORTED_BATCHES)
+            order = order[np.lexsort((self.inputs.lengths[self._items[order]], window))]
+        return rng.permutation(order.reshape(-1, size))

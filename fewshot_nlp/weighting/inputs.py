@@ -1,0 +1,27 @@
+"""What task attention sees of a task (Aimen et al.)."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fewshot_nlp.training.probe import Trial
+
+INPUTS: dict[str, Callable[[Trial], float]] = {
+    "norm": lambda trial: trial.adapted_gradient_norm,
+    "loss": lambda trial: trial.loss,
+    "accuracy": lambda trial: trial.accuracy,
+    "ratio": lambda trial: trial.loss / (trial.loss_before + 1e-5),
+}
+
+
+def describe(trials: Sequence[Trial], names: Sequence[str]) -> np.ndarray:
+    """[tasks, inputs]. A task's gradient is taken at once, which frees its graph before the next is built."""
+    rows = []
+    for trial in trials:
+        _ = trial.gradient
+        rows.append([INPUTS[name](trial) for name in names])
+    return np.array(rows)
+
+
+def logged(inputs: np.ndarray, names: Sequence[str]) -> dict[str, list[float]]:
+    return dict(zip(names, inputs.T.tolist(), strict=True))

@@ -1,0 +1,25 @@
+"""Self-paced learning (Kumar et al. 2010): only tasks below a rising threshold of loss."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewshot_nlp.training.probe import Probe, Trial
+from fewshot_nlp.training.setup import Setup
+from fewshot_nlp.weighting.base import Weighting
+from fewshot_nlp.weighting.config import SPLConfig
+
+
+class SelfPaced(Weighting):
+    saved = ("recent",)
+
+    def __init__(self, config: SPLConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        self.recent: list[float] = []
+
+    def weights(self, trials: Sequence[Trial], probe: Probe) -> np.ndarray:
+        losses = np.array([trial.loss for trial in trials])
+        self.recent = [*self.recent, *losses.tolist()][-self.config.memory :]
+        threshold = np.quantile(self.recent, self.config.start + (1 - self.config.start) * probe.progress)
+        kept = losses <= max(threshold, losses.min())
+        return kept / kept.sum()
