@@ -7,6 +7,7 @@ from fewshot_nlp.errors import InputError, TrainingError
 
 if TYPE_CHECKING:
     from fewshot_nlp.catalogue import Part, register
+    from fewshot_nlp.export import EpisodeStream
     from fewshot_nlp.loading import load_dataset
     from fewshot_nlp.training.api import evaluate, train
     from fewshot_nlp.training.trained import load_run
@@ -17,13 +18,24 @@ __version__ = "0.1.0"
 _HOMES = {
     "Part": "catalogue",
     "register": "catalogue",
+    "EpisodeStream": "export",
     "load_dataset": "loading",
     "evaluate": "training.api",
     "train": "training.api",
     "load_run": "training.trained",
 }
 
-__all__ = ["InputError", "Part", "TrainingError", "evaluate", "load_dataset", "load_run", "register", "train"]
+__all__ = [
+    "EpisodeStream",
+    "InputError",
+    "Part",
+    "TrainingError",
+    "evaluate",
+    "load_dataset",
+    "load_run",
+    "register",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,30 +1,64 @@
 """Images, decoded only when an encoder says at what size."""
 
-import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from fewshot_nlp.episodes.items import Items, content_keys
+from fewshot_nlp.errors import InputError
 from fewshot_nlp.progress import phase
+from fewshot_nlp.sources.cells import Picked
 from fewshot_nlp.storage.cache import cached_array, digest
+from vision import pictures
+
+_NAMED = 20
+"""A check ends once it has found this many unusable images."""
 
 
 class Images(Items):
     modality = "image"
+    suffixes = pictures.SUFFIXES
+    encode = staticmethod(pictures.encode)
 
-    def __init__(self, files: Sequence[bytes], side: int, keys: np.ndarray | None = None) -> None:
-        """`files` are encoded images, and `side` their usual shorter side in pixels."""
+    def __init__(self, files: Sequence[Any], side: int, keys: np.ndarray | None = None) -> None:
+        """`files` are encoded images, paths, pictures or arrays, and `side` their usual shorter side."""
         self._files, self.side = files, side
-        self.keys = content_keys(files) if keys is None else keys
+        self.keys = content_keys(map(self.encode, files)) if keys is None else keys
+
+    @classmethod
+    def read(cls, files: Sequence[Any], place: Callable[[int], str]) -> Self:
+        """Decodes every image once, so that a bad one is named now and not when it is first drawn."""
+
+        def contents(title: str) -> Iterator[bytes]:
+            with phase(title, len(files)) as advance:
+                for position in range(len(files)):
+                    yield cls.encode(files[position], place(position))
+                    advance(1)
+
+        def sides() -> Iterator[np.ndarray]:
+            found, faults = np.zeros(len(files), np.int32), []
+            for position, content in enumerate(contents("Checking images")):
+                try:
+                    found[position] = pictures.decode(content, at_least=1)[1]
+                except pictures.Unreadable as error:
+                    faults.append(f"{place(position)} ({error})")
+                    if len(faults) == _NAMED:
+                        break
+            if faults:
+                raise InputError(f"These images cannot be used: {'; '.join(faults)}. Replace or remove them.")
+            yield found
+
+        images = cls(files, 0, content_keys(contents("Reading images")))
+        images.side = int(np.median(cached_array("sides", images.fingerprint, sides, (), np.int32)))
+        return images
 
     def __getitem__(self, position: int) -> Image.Image:
-        return Image.open(io.BytesIO(self._files[position])).convert("RGB")
+        return self._picture(position)
 
     def take(self, positions: np.ndarray) -> Self:
-        return type(self)([self._files[position] for position in positions], self.side, self.keys[positions])
+        return type(self)(Picked(self._files, positions), self.side, self.keys[positions])
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -39,10 +73,18 @@ class Images(Items):
         def chunks() -> Iterator[np.ndarray]:
             with phase("Decoding images", len(self)) as advance:
                 for position in range(len(self)):
-                    image = self[position]
+                    image = self._picture(position, at_least=2 * size)
                     yield np.asarray(
                         image if image.size == (size, size) else ImageOps.fit(image, (size, size))
                     )
                     advance(1)
 
         return cached_array("pixels", digest(self.fingerprint, size), chunks, (size, size, 3), np.uint8)
+
+    def _picture(self, position: int, at_least: int | None = None) -> Image.Image:
+        file = self._files[position]
+        content = self.encode(file)
+        # Else the new picture would be cached under the old one's key.
+        if isinstance(file, str) and content_keys([content])[0] != self.keys[position]:
+            raise InputError(f"{file} has changed since the data was read. Start again.")
+        return pictures.decode(content, at_least)[0]

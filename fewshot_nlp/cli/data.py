@@ -7,7 +7,9 @@ import typer
 from fewshot_nlp.cli import options as o
 from fewshot_nlp.cli.output import emit, say, table
 from fewshot_nlp.config import describe_option
-from fewshot_nlp.settings import gather, section_of
+from fewshot_nlp.errors import listing
+from fewshot_nlp.settings import build_section, gather, section_of
+from fewshot_nlp.sources.config import DataConfig
 
 
 def data(
@@ -22,14 +24,14 @@ def data(
     as_json: o.Json = False,
 ) -> None:
     """Fetch, verify and describe a dataset."""
-    from fewshot_nlp.loading import load_dataset
+    from fewshot_nlp.loading import describe
 
     options = section_of(gather(o.given(context), overrides or ()), "data")
-    emit(load_dataset(options.pop("name"), **options).describe(), as_json, _show)
+    emit(describe(build_section("data", DataConfig, options)), as_json, _show)
 
 
 def _show(described: dict[str, Any]) -> None:
-    say(f"{described['name']}: {described['modality']} data, split {described['rule']}\n")
+    say(f"{described['name']}: {described['modality']} data. Split: {described['rule']}\n")
     rows = []
     for name, split in described["splits"].items():
         sizes = split["classes"].values()
@@ -44,6 +46,11 @@ def _show(described: dict[str, Any]) -> None:
         )
     table(["split", "classes", "items", "smallest class", "largest class"], rows)
     say()
+    for name, split in described["splits"].items():
+        if split["classes"]:
+            say(
+                f"{name}: {listing((f'{title} ({size:,})' for title, size in split['classes'].items()), 20)}\n"
+            )
     for text in described["notes"]:
         say(text)
     say(f"Fingerprint: {described['fingerprint']}")

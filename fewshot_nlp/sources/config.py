@@ -1,9 +1,22 @@
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
 from fewshot_nlp.options import Section
+
+
+def _names(value: Any) -> Any:
+    """Takes "a,b" for ["a", "b"], and numbers for the labels that they spell."""
+    names = value.split(",") if isinstance(value, str) else [value] if isinstance(value, int) else value
+    return [str(name).strip() for name in names] if isinstance(names, list | tuple | range) else names
+
+
+Names = Annotated[list[str], BeforeValidator(_names)]
 
 
 class DataConfig(Section):
     name: str
-    """A name from `fsl list`."""
+    """A name from `fsl list`, a table, a folder of class folders, or hf:OWNER/NAME."""
     dir: str | None = None
     """Folder that holds the benchmarks, one subfolder each. Default: FSL_DATA_DIR, else download."""
     text_column: str | None = None
@@ -14,3 +27,25 @@ class DataConfig(Section):
     """The column of labels. Default: found from the data."""
     group_column: str | None = None
     """A column of tasks or domains. An episode's classes all come from one group."""
+    exact_labels: bool | None = None
+    """Keep labels apart that differ only in case. Default: they are one class."""
+    encoding: str | None = None
+    """Encoding of text files, such as cp1251. Default: Unicode or Windows-1252, whichever fits."""
+    sheet: str | None = None
+    """The sheet of a workbook. Default: the one with a table, or those named after splits."""
+    config: str | None = None
+    """The configuration of a Hub dataset."""
+    revision: str | None = None
+    """The branch, tag or commit of a Hub dataset. A run records the commit that it read."""
+    split: Names | None = None
+    """Which of the source's own splits to read. Default: all that have labels."""
+    split_by: Literal["class", "group", "none"] | None = None
+    """Split anew by `class` or `group`; `none` tests on every class. Default: keep disjoint splits."""
+    split_seed: int | None = None
+    """Seed of the rule that splits classes or groups. Default: 0, whatever the run's seed."""
+    train_classes: Names | None = None
+    """The classes or groups to train on. Default: those not otherwise listed."""
+    validation_classes: Names | None = None
+    """The classes or groups that choose the checkpoint. Default: by the seeded rule."""
+    test_classes: Names | None = None
+    """The classes or groups to test on. Default: by the seeded rule."""

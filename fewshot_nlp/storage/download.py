@@ -4,7 +4,7 @@ import hashlib
 import http.client
 import os
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -32,8 +32,10 @@ def blob_hash(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0" % len(content) + content, usedforsecurity=False).hexdigest()
 
 
-def download(name: str, location: str, hashes: Mapping[str, str]) -> Path:
-    """The cache folder with the files of `hashes` (name -> git blob hash), fetching any that it lacks.
+def download(
+    name: str, location: str, hashes: Mapping[str, str], hash_of: Callable[[bytes], str] = blob_hash
+) -> Path:
+    """The cache folder with the files of `hashes` (name -> hash), fetching any that it lacks.
 
     `location` is OWNER/REPOSITORY/COMMIT/FOLDER on GitHub.
     """
@@ -47,7 +49,7 @@ def download(name: str, location: str, hashes: Mapping[str, str]) -> Path:
                 content = response.read()
         except (OSError, http.client.HTTPException) as error:
             raise InputError(f"Could not download {file} from {url} ({error}). {remedy}") from error
-        if blob_hash(content) != hashes[file]:
+        if hash_of(content) != hashes[file]:
             raise InputError(
                 f"{url} did not give the published {file}: it was cut short, or a proxy "
                 f"answered with a page of its own. {remedy}"
@@ -57,7 +59,7 @@ def download(name: str, location: str, hashes: Mapping[str, str]) -> Path:
     wanted = [
         file
         for file, expected in hashes.items()
-        if not (folder / file).exists() or blob_hash((folder / file).read_bytes()) != expected
+        if not (folder / file).exists() or hash_of((folder / file).read_bytes()) != expected
     ]
     with phase(f"Downloading {name}", len(wanted)) as advance, ThreadPoolExecutor(4) as workers:
         for _ in workers.map(fetch, wanted):

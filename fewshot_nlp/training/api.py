@@ -54,6 +54,7 @@ def train(
     given = gather({**options, "dataset": None if dataset is None else source_name(dataset)}, set, config)
     if "data.name" not in given:
         raise InputError("Name a dataset, such as `fsl train arsc`. `fsl list` shows them all.")
+    given["data.name"] = source_name(given["data.name"])  # It may have come from the file.
     check_names(given)
     with silenced(quiet), torch.random.fork_rng([]):
         splits = _load(given, dataset)
@@ -118,7 +119,7 @@ def evaluate(
         config = build_config(stored | given, trained.data["modality"])
         splits = _load(stored | given, dataset)
         trained.check_fits(splits.modality, config.episode.ways)
-        pool, notes = unseen(splits.test, trained)
+        pool, notes = unseen(splits, trained)
         if dataset is None and splits.fingerprint != trained.data["fingerprint"]:
             notes.append("The data has changed since the run was trained.")
         for text in notes:

@@ -1,37 +1,80 @@
 """Keeps what a run was trained on out of any test split that it is scored on."""
 
 import re
+from collections.abc import Iterable
 
 import numpy as np
 
+from fewshot_nlp.catalogue import available
 from fewshot_nlp.episodes.pool import Pool
+from fewshot_nlp.episodes.splits import Splits
 from fewshot_nlp.errors import InputError, listing
+from fewshot_nlp.sources.labels import plain_name
 from fewshot_nlp.storage.tensors import load_state
 from fewshot_nlp.training.trained import TrainedRun
 
 
-def unseen(pool: Pool, run: TrainedRun) -> tuple[Pool, list[str]]:
-    """The pool less the classes (by name) and the items (by content) that the run trained on."""
+def unseen(splits: Splits, run: TrainedRun) -> tuple[Pool, list[str]]:
+    """The test pool less the classes and the items that the run trained on.
+
+    A class was trained on if its name was, or most of its items. Items are known by their content.
+    """
+    pool = splits.test
+    if (
+        splits.fingerprint == run.data["fingerprint"]
+    ):  # Its own splits, whose names may be alike and yet differ.
+        return pool, []
     seen = load_state(run.folder.seen)
-    trained = {_plain(title) for title in seen["classes"]}
-    validated = {_plain(title) for title in run.data["splits"]["validation"]["classes"]}
+    keys = seen["items"].view(np.uint64)
+    known = np.isin(pool.items.keys, keys)
+    titles = [entry.title for entry in pool.classes]
+    validated = run.data["splits"]["validation"]["classes"]
     notes = []
-    if shared := [entry.title for entry in pool.classes if _plain(entry.title) in trained]:
-        if len(shared) == len(pool.classes):
+
+    # Class 3 of one dataset is not class 3 of another.
+    related = splits.name == run.data["name"] or any(
+        np.isin(p.items.keys, keys).any() for p in splits.pools.values()
+    )
+    nameless = not related and (_numbered(titles) or _numbered(seen["classes"]))
+    if nameless:
+        _check_unrelated(run.data["name"], splits.name)
+        notes.append("Classes have numbers for names, so a class that both datasets hold would go unnoticed.")
+
+    def among(names: Iterable[str]) -> list[bool]:
+        plain = set(map(plain_name, names))
+        return [not nameless and plain_name(title) in plain for title in titles]
+
+    copied = [2 * known[entry.members].sum() > len(entry.members) for entry in pool.classes]
+    trained = np.logical_or(among(seen["classes"]), copied)
+    if shared := [titles[index] for index in np.flatnonzero(trained)]:
+        if trained.all():
             raise InputError(
                 f"The run trained on every test class of this data ({listing(shared)}). Choose other data."
             )
         notes.append(f"Left out {len(shared)} test classes that the run trained on: {listing(shared, 50)}.")
-        pool = pool.select([i for i, entry in enumerate(pool.classes) if entry.title not in shared]).compact()
-    fresh = pool.without(seen["items"].view(np.uint64))
+        pool = pool.select(np.flatnonzero(~trained)).compact()
+    fresh = pool.without(keys)
     if dropped := len(pool.items) - len(fresh.items):
         notes.append(f"Left out {dropped:,} test items that the run trained on.")
-    if chosen_on := [entry.title for entry in pool.classes if _plain(entry.title) in validated]:
+    if chosen_on := [titles[index] for index in np.flatnonzero(among(validated) & ~trained)]:
         notes.append(
             f"{len(chosen_on)} test classes were among those that chose the run's checkpoint: {listing(chosen_on)}."
         )
     return fresh, notes
 
 
-def _plain(title: str) -> str:
-    return re.sub(r"[\s_-]+", " ", title).strip().casefold()
+def _numbered(titles: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"((train|validation|test)/)?-?\d+", title) for title in titles)
+
+
+def _check_unrelated(*names: str) -> None:
+    """Benchmarks cut from one collection share a tag "from:COLLECTION", and some of its classes."""
+    parts = available("dataset")
+    one, other = (
+        {t for t in parts[name].tags if t.startswith("from:")} if name in parts else set() for name in names
+    )
+    if one & other:
+        raise InputError(
+            f"{' and '.join(names)} share classes, but one copy has numbers for names, so those that the run "
+            "trained on cannot be left out. Put a copy with named class folders under --data-dir."
+        )

@@ -1,0 +1,112 @@
+"""CSV and TSV. Every cell stays a string, so `007` is not 7 and `NA` is not missing."""
+
+import csv
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+from fewshot_nlp.errors import InputError
+from fewshot_nlp.sources.config import DataConfig
+from fewshot_nlp.sources.decoding import decode
+from fewshot_nlp.sources.grid import HEAD_ROWS, Header, find_header, is_data
+from fewshot_nlp.sources.limits import FIELD_CHARACTERS, check_table_size, too_long
+from fewshot_nlp.sources.table import Column, Table
+
+_SEPARATORS = "\t,;|"
+_QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *')
+
+
+def read_delimited(path: Path, config: DataConfig) -> list[Table]:
+    check_table_size(path, path.stat().st_size)
+    text, notes = decode(path.read_bytes(), path, config.encoding)
+    csv.field_size_limit(max(csv.field_size_limit(), FIELD_CHARACTERS))
+    lines = text.split("\n")
+    separator, header, width = _layout(lines, path.name, config)
+    cells: list[list[str]] = [[] for _ in header.names]
+    numbers, starts = array("q"), array("q")
+
+    def row_name(number: int, start: int) -> str:
+        return f"row {number}" + (f" (line {start})" if start != number else "")
+
+    number, start = 0, 1
+    try:
+        for row, next_start in _parse(lines, separator):
+            number += 1
+            if number > header.start and is_data(row, header):
+                if len(row) > width or any(map(str.strip, row[len(cells) :])):
+                    raise InputError(
+                        f"{path.name}, {row_name(number, start)}: {len(row)} fields, but the header names "
+                        f"{len(cells)}. Put double quotes around any text that holds {separator!r}."
+                    )
+                for column, cell in zip_longest(cells, row[: len(cells)], fillvalue=""):
+                    column.append(cell)  # type: ignore[union-attr]
+                numbers.append(number)
+                starts.append(start)
+            start = next_start
+    except csv.Error as error:
+        place = f"{path.name}, {row_name(number + 1, start)}"
+        if "field limit" in str(error):
+            raise too_long(place) from None
+        raise InputError(
+            f"{place}: a double quote is not closed, or has text after it. Put quotes around the whole "
+            'field, and write a quote inside it as "".'
+        ) from None
+    return [
+        Table(
+            name=path.name,
+            columns=list(map(Column, header.names, cells)),
+            row_name=lambda position: row_name(numbers[position], starts[position]),
+            notes=notes + header.notes,
+        )
+    ]
+
+
+def _parse(lines: list[str], separator: str, strict: bool = True) -> Iterator[tuple[list[str], int]]:
+    """Each row, and the line on which the next starts."""
+    if separator == "\t" and _row_a_line(lines):
+        for number, line in enumerate(lines, 2):
+            yield [_unquoted(cell) for cell in line.split("\t")], number
+        return
+    reader = csv.reader(
+        (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=strict
+    )
+    for row in reader:
+        yield row, reader.line_num + 1
+
+
+def _row_a_line(lines: list[str]) -> bool:
+    """Programs write TSV without quoting, where a text that opens with a quote must not swallow the next rows."""
+    tabs = (line.count("\t") for line in lines if line.strip())
+    first = next(filter(None, tabs), 0)
+    return all(count == first for count in tabs) and not any(
+        line.startswith('"') and "\t" not in line for line in lines
+    )
+
+
+def _unquoted(cell: str) -> str:
+    quoted = _QUOTED.fullmatch(cell)
+    return quoted[1].replace('""', '"') if quoted else cell
+
+
+def _layout(lines: list[str], name: str, config: DataConfig) -> tuple[str, Header, int]:
+    """The separator that gives the best header and the most even rows, that header, and a row's width."""
+    options = []
+    for separator in _SEPARATORS:
+        head: list[list[str]] = []
+        with suppress(csv.Error):  # The full pass reports it, with its row.
+            head.extend(
+                row for row, _ in islice(_parse(lines[: 50 * HEAD_ROWS], separator, False), HEAD_ROWS)
+            )
+        header = find_header(head, name, config)
+        widths = Counter(len(row) for row in head[header.start :] if is_data(row, header))
+        usual, count = next(chain(widths.most_common(1), [(0, 0)]))
+        evenness = count / widths.total() if usual > 1 and len(header.names) > 1 else 0
+        # A separator that ends every row makes an empty last field, which the header may lack.
+        options.append(
+            ((header.roles, evenness, separator == ","), separator, header, max(usual, len(header.names)))
+        )
+    return max(options, key=lambda option: option[0])[1:]
