@@ -19,6 +19,7 @@ from fewshot_nlp.errors import InputError, unknown
 from fewshot_nlp.loading import load_dataset
 from fewshot_nlp.progress import note
 from fewshot_nlp.settings import build_section, section_of
+from fewshot_nlp.sources.table import image_items
 from fewshot_nlp.storage.cache import cache_dir, digest
 
 
@@ -62,10 +63,10 @@ class EpisodeStream(IterableDataset[dict[str, Any]]):
         self.seed = seed
         """Change it between passes for new episodes."""
         self.image_size: int | None = None
-        self._items: Any = self.pool.items
+        items: Any = self.pool.items
         if splits.modality == "image":
             self.image_size = image_size or defaults["encoder.image_size"]
-            self._items = self._items.pixels(self.image_size)
+        self._items = items.pixels(self.image_size) if self.image_size else items
         self._purpose = "exported" if split == "train" else "evaluation"
         self._fixed = (
             protocols(self.pool, self.shape, episodes)["test"] if self.pool.has_fixed_queries else []
@@ -98,8 +99,15 @@ class EpisodeStream(IterableDataset[dict[str, Any]]):
         items, labels = List(Image() if self.image_size else Value("string")), List(Value("int64"))
         features = {"support": items, "support_labels": labels, "query": items, "query_labels": labels}
         options = (self.shape.model_dump(), self.seed, self._purpose, self.episodes, self.image_size)
+
+        def rows() -> Iterator[dict[str, Any]]:
+            for row in map(self._row, range(self.episodes)):
+                for side in ("support", "query") if self.image_size else ():
+                    row[side] = list(map(image_items().encode, row[side]))
+                yield row
+
         return Dataset.from_generator(
-            lambda: map(self._row, range(self.episodes)),
+            rows,
             Features(features | {"class_names": List(Value("string")), "task": Value("string")}),
             cache_dir=str(cache_dir() / "episodes"),
             fingerprint=digest(self.pool.fingerprint, *options),

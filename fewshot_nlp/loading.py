@@ -43,18 +43,16 @@ def load(config: DataConfig, source: Any = None) -> Splits:
     if part := available("dataset").get(config.name):
         _refuse_options(config, f"{config.name} is")
         return part.load()(config).without_leaks()
-    tables = _tables(config, source)
-    return _split(rows_of(tables, config), tables, config)
+    return _split(rows_of(_tables(config, source), config), config)
 
 
 def describe(config: DataConfig) -> dict[str, Any]:
     """What `fsl data` prints. Data with too few classes to split is described whole."""
     if config.name in available("dataset"):
         return load(config).describe()
-    tables = _tables(config, None)
-    rows = rows_of(tables, config)
+    rows = rows_of(_tables(config, None), config)
     try:
-        return _split(rows, tables, config).describe()
+        return _split(rows, config).describe()
     except TooFewClasses as error:
         described = Splits(
             name=_short_name(config),
@@ -67,7 +65,9 @@ def describe(config: DataConfig) -> dict[str, Any]:
 
 
 def read_pool(source: Any, config: DataConfig) -> Pool:
-    """All labelled rows of one source, unsplit. `config` gives the columns; its name is not used."""
+    """All labelled rows of one source, unsplit. Another source's `config` gives only the columns."""
+    if source_name(source) != source_name(config.name):
+        config = config.model_copy(update=dict.fromkeys(("sheet", "config", "revision", "split")))
     rows = rows_of(read_tables(source, config), config)
     for text in (*rows.notes, *repeat_notes(rows)):
         note(text)
@@ -106,11 +106,11 @@ def _tables(config: DataConfig, source: Any) -> list[Table]:
     raise InputError(f"{unknown('dataset', name, available('dataset'))} A path or hf:OWNER/NAME works too.")
 
 
-def _split(rows: Rows, tables: list[Table], config: DataConfig) -> Splits:
+def _split(rows: Rows, config: DataConfig) -> Splits:
     pools, rule, notes = split_classes(rows, config)
     defaults, fitted = fitting_shape(pools)
-    if tables[0].revision:
-        defaults["data.revision"] = tables[0].revision
+    if rows.revision:
+        defaults["data.revision"] = rows.revision
     return Splits(
         name=_short_name(config),
         rule=rule,
@@ -127,7 +127,8 @@ def _short_name(config: DataConfig) -> str:
 def _refuse_options(config: DataConfig, subject: str) -> None:
     """An option that would be ignored must not look as if it had worked."""
     if given := config.model_dump(exclude_none=True).keys() - {"name", "dir", "revision"}:
+        keys = listing(f"data.{key}" for key in sorted(given))
         raise InputError(
-            f"{subject} already read and split in a fixed way, so {listing(f'data.{key}' for key in sorted(given))} "
-            "cannot apply. Leave it out, or give the data's own files as a path."
+            f"{subject} read and split in a fixed way, so {keys} cannot apply. "
+            "Leave it out, or give the data's own files as a path."
         )

@@ -47,10 +47,8 @@ def _show(described: dict[str, Any]) -> None:
     table(["split", "classes", "items", "smallest class", "largest class"], rows)
     say()
     for name, split in described["splits"].items():
-        if split["classes"]:
-            say(
-                f"{name}: {listing((f'{title} ({size:,})' for title, size in split['classes'].items()), 20)}\n"
-            )
+        if counts := [f"{title} ({size:,})" for title, size in split["classes"].items()]:
+            say(f"{name}: {listing(counts, 20)}\n")
     for text in described["notes"]:
         say(text)
     say(f"Fingerprint: {described['fingerprint']}")

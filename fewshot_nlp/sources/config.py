@@ -28,7 +28,7 @@ class DataConfig(Section):
     group_column: str | None = None
     """A column of tasks or domains. An episode's classes all come from one group."""
     exact_labels: bool | None = None
-    """Keep labels apart that differ only in case. Default: they are one class."""
+    """Keep labels apart that differ only in case or a final full stop. Default: they are one class."""
     encoding: str | None = None
     """Encoding of text files, such as cp1251. Default: Unicode or Windows-1252, whichever fits."""
     sheet: str | None = None

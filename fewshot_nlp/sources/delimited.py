@@ -6,7 +6,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 from fewshot_nlp.errors import InputError
@@ -42,8 +42,8 @@ def read_delimited(path: Path, config: DataConfig) -> list[Table]:
                         f"{path.name}, {row_name(number, start)}: {len(row)} fields, but the header names "
                         f"{len(cells)}. Put double quotes around any text that holds {separator!r}."
                     )
-                for column, cell in zip_longest(cells, row[: len(cells)], fillvalue=""):
-                    column.append(cell)  # type: ignore[union-attr]
+                for column, cell in zip(cells, chain(row, repeat("")), strict=False):
+                    column.append(cell)
                 numbers.append(number)
                 starts.append(start)
             start = next_start
@@ -79,7 +79,7 @@ def _parse(lines: list[str], separator: str, strict: bool = True) -> Iterator[tu
 
 
 def _row_a_line(lines: list[str]) -> bool:
-    """Programs write TSV without quoting, where a text that opens with a quote must not swallow the next rows."""
+    """Programs write TSV unquoted, and a text that opens with a quote must not swallow the next rows."""
     tabs = (line.count("\t") for line in lines if line.strip())
     first = next(filter(None, tabs), 0)
     return all(count == first for count in tabs) and not any(
@@ -103,10 +103,11 @@ def _layout(lines: list[str], name: str, config: DataConfig) -> tuple[str, Heade
             )
         header = find_header(head, name, config)
         widths = Counter(len(row) for row in head[header.start :] if is_data(row, header))
-        usual, count = next(chain(widths.most_common(1), [(0, 0)]))
+        usual, count = next(iter(widths.most_common(1)), (0, 0))
         evenness = count / widths.total() if usual > 1 and len(header.names) > 1 else 0
         # A separator that ends every row makes an empty last field, which the header may lack.
-        options.append(
-            ((header.roles, evenness, separator == ","), separator, header, max(usual, len(header.names)))
+        width = max(
+            len(head[header.start - 1]) if header.start else len(header.names), min(widths, default=0)
         )
+        options.append(((header.roles, evenness, separator == ","), separator, header, width))
     return max(options, key=lambda option: option[0])[1:]

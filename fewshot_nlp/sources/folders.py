@@ -11,7 +11,7 @@ from fewshot_nlp.errors import InputError, listing
 from fewshot_nlp.sources.cells import Blobs
 from fewshot_nlp.sources.config import DataConfig
 from fewshot_nlp.sources.decoding import decode
-from fewshot_nlp.sources.limits import check_file_size
+from fewshot_nlp.sources.limits import FIELD_CHARACTERS, check_file_size, too_long
 from fewshot_nlp.sources.table import Column, Table, image_items, split_named
 
 _TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml", "")
@@ -75,7 +75,13 @@ def _tables(
     read: Callable[[str], bytes],
     images: Callable[[list[str]], Sequence[Any]],
 ) -> list[Table]:
-    """One table, with the columns `folder` (the class folder), `path` (all folders from it down) and `split`."""
+    """One table, whose columns are `folder` (the class), `path` (every folder from it down) and `split`."""
+
+    def text_of(file: str) -> tuple[str, tuple[str, ...]]:
+        if len(content := read(file)) > 4 * FIELD_CHARACTERS:  # No character takes more bytes.
+            raise too_long(f"{name}, {file}")
+        return decode(content, f"{name}, {file}", config.encoding)
+
     suffixes = image_items().suffixes
     inside = [file for file in files if "/" in file]
     pictures = [file for file in inside if suffix_of(file) in suffixes]
@@ -92,9 +98,7 @@ def _tables(
     if is_images:
         items = Column("image", images(kept), "image")
     else:
-        texts, told = zip(
-            *(decode(read(file), f"{name}, {file}", config.encoding) for file in kept), strict=True
-        )
+        texts, told = zip(*map(text_of, kept), strict=True)
         items, notes = Column("text", texts, "text"), [note for notes in set(told) for note in notes]
     loose = [file for file in files if "/" not in file and suffix_of(file) in suffixes]
     if skipped := sorted({*inside, *loose} - set(kept)):

@@ -78,7 +78,7 @@ def _dealt(
 ) -> dict[str, list[str]]:
     if len(names) != train + validation + test:
         raise InputError(
-            f"This copy of {config.name} has {len(names)} classes or domains, not {train + validation + test}. "
-            "Fetch it again, or pass your own version as a path."
+            f"This copy of {config.name} has {len(names)} classes or domains, "
+            f"not {train + validation + test}. Fetch it again, or pass your own version as a path."
         )
     return deal(names, validation, test, seed=0)

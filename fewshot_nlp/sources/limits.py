@@ -28,5 +28,5 @@ def check_file_size(name: object, size: int) -> None:
 def too_long(place: str) -> InputError:
     return InputError(
         f"{place}: a field is over the limit of {FIELD_CHARACTERS:,} characters. "
-        "Shorten it, or close the quote that was left open."
+        "Shorten it, or, in a CSV file, close the quote that was left open."
     )

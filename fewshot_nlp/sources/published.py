@@ -26,7 +26,8 @@ def listed_splits(name: str, rows: Rows, lists: Mapping[str, Sequence[str]], rul
         pools[split] = Pool.from_rows(
             rows.items.take(np.array(own)), [str(titles[rows.labels[row]]) for row in own]
         )
-    return Splits(name=name, rule=rule, notes=rows.notes, **pools)
+    defaults = {"data.revision": rows.revision} if rows.revision else {}
+    return Splits(name=name, rule=rule, notes=rows.notes, defaults=defaults, **pools)
 
 
 def required_files(folder: Path, names: Iterable[str]) -> list[Path]:

@@ -41,6 +41,8 @@ class Rows:
     """The row's position among those of all the tables."""
     place: Callable[[int], str]
     """Where the user finds a row."""
+    revision: str | None
+    """The Hub commit that the rows were read at."""
     notes: tuple[str, ...]
 
     @cached_property
@@ -113,6 +115,7 @@ def rows_of(tables: Sequence[Table], config: DataConfig, keep: Callable[[str], b
         splits=[splits[origin] for origin in kept],
         origins=origins,
         place=lambda row: place(origins[row]),
+        revision=tables[0].revision,
         notes=tuple(dict.fromkeys(notes + reasons)),
     )
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from itertools import repeat
 
 import numpy as np
 
@@ -27,8 +28,8 @@ class TooFewClasses(InputError):
 
     def __init__(self, cause: str) -> None:
         super().__init__(
-            f"{cause} For a classifier of these classes, use `fsl fit`. To score a finished run on all of them, "
-            "use `fsl eval RUN --dataset DATA --set data.split_by=none`."
+            f"{cause} For a classifier of these classes, use `fsl fit`. To score a finished run on all "
+            "of them, use `fsl eval RUN --dataset DATA --set data.split_by=none`."
         )
 
 
@@ -98,9 +99,8 @@ def _listed(pool: Pool, config: DataConfig) -> Plan:
                 )
             for index in found - set(plan.setdefault(split, [])):
                 if owner.setdefault(index, split) != split:
-                    raise InputError(
-                        f"{pool.classes[index].title!r} is listed for both {owner[index]} and {split}. Keep one."
-                    )
+                    title = pool.classes[index].title
+                    raise InputError(f"{title!r} is listed for both {owner[index]} and {split}. Keep one.")
                 plan[split].append(index)
     return plan
 
@@ -108,9 +108,7 @@ def _listed(pool: Pool, config: DataConfig) -> Plan:
 def _own(pool: Pool, rows: Rows) -> tuple[Plan, list[str]]:
     """The source's splits if they share no class. One that it lacks is left to be taken from training."""
     homes: dict[tuple[str | None, str], set[str]] = defaultdict(set)
-    for group, label, split in set(
-        zip(rows.groups or [None] * len(rows.labels), rows.labels, rows.splits, strict=True)
-    ):
+    for group, label, split in set(zip(rows.groups or repeat(None), rows.labels, rows.splits, strict=False)):
         homes[group, label].add(split)
     names = sorted(set(rows.splits))
     shared = sum(len(found) > 1 for found in homes.values())

@@ -1,5 +1,6 @@
 """learn2learn's Taskset and MetaDataset, and any torch dataset of (example, label), known by their shape."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -28,7 +29,8 @@ def read_tasksets(parts: Mapping[str | None, Any]) -> list[Table]:
         items = (
             Column("text", list(examples), "text") if is_text else Column("image", Blobs(examples), "image")
         )
-        names, notes = _class_names(dataset), ()
+        names = _class_names(dataset)
+        notes: tuple[str, ...] = ()
         if not names and len(roots) > 1 and hasattr(dataset, "labels_to_indices"):
             # learn2learn's benchmarks number the classes of each split from 0.
             names = {label: f"{split}/{label}" for label in set(labels) if isinstance(label, int)}
@@ -65,7 +67,7 @@ def _rows(source: Any) -> tuple[Any, list[int]]:
 
 def _pair(dataset: Any, position: int, name: str) -> tuple[Any, Any]:
     row = dataset[position]
-    if not isinstance(row, tuple | list) or len(row) < 2 or (getattr(row[1], "ndim", 0) and len(row[1]) != 1):
+    if not isinstance(row, tuple | list) or len(row) < 2 or math.prod(getattr(row[1], "shape", ())) != 1:
         raise InputError(
             f"{name}, index {position}, is not (example, label). Return such a pair for each index."
         )

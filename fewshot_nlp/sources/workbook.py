@@ -52,7 +52,7 @@ def _sheets(path: Path, wanted: str | None) -> dict[str, list[list[str]]]:
         raise
     except Exception as error:  # A damaged workbook fails in zipfile, the XML parser or openpyxl itself.
         raise InputError(
-            f"{path} does not open as a workbook ({error}). Save it again as .xlsx without a password, or as CSV."
+            f"{path} does not open as a workbook ({error}). Save it as .xlsx with no password, or as CSV."
         ) from error
 
 

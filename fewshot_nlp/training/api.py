@@ -116,11 +116,15 @@ def evaluate(
                 for key, value in stored.items()
                 if not key.startswith("data.") or key == "data.dir"
             }
-        config = build_config(stored | given, trained.data["modality"])
         splits = _load(stored | given, dataset)
+        other = splits.fingerprint != trained.data["fingerprint"]
+        if other:  # Smaller data gets episodes that fit it.
+            stored |= {k: min(v, stored[k]) for k, v in splits.defaults.items() if k.startswith("episode.")}
+        config = build_config(stored | given, trained.data["modality"])
         trained.check_fits(splits.modality, config.episode.ways)
         pool, notes = unseen(splits, trained)
-        if dataset is None and splits.fingerprint != trained.data["fingerprint"]:
+        notes = [*splits.notes, *notes] if other else notes
+        if dataset is None and other:
             notes.append("The data has changed since the run was trained.")
         for text in notes:
             note(text)

@@ -58,7 +58,7 @@ def unseen(splits: Splits, run: TrainedRun) -> tuple[Pool, list[str]]:
         notes.append(f"Left out {dropped:,} test items that the run trained on.")
     if chosen_on := [titles[index] for index in np.flatnonzero(among(validated) & ~trained)]:
         notes.append(
-            f"{len(chosen_on)} test classes were among those that chose the run's checkpoint: {listing(chosen_on)}."
+            f"{len(chosen_on)} test classes helped to choose the run's checkpoint: {listing(chosen_on)}."
         )
     return fresh, notes
 

@@ -33,7 +33,7 @@ def first_folder(root: Path, *inner: str) -> Path:
 
 
 def labelled_by(tables: list[Table], config: DataConfig, *names: str) -> DataConfig:
-    """Takes labels from the first of these columns that the copy has. A folder of classes has none of them."""
+    """Takes labels from the first of these columns that the copy has. Class folders have none of them."""
     present = {header_key(column.name) for column in tables[0].columns}
     return config.model_copy(
         update={"label_column": next((n for n in names if header_key(n) in present), None)}

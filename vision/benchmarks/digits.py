@@ -1,6 +1,7 @@
 """Toy images for the demo: scikit-learn's 8x8 handwritten digits (Alpaydin and Kaynak 1998)."""
 
 import io
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -23,7 +24,7 @@ def load(config: DataConfig) -> Splits:
         Image.fromarray((levels * 255 / 16).astype(np.uint8)).save(file, "PNG")
         files.append(file.getvalue())
     images = Images(files, 8)
-    pools = {}
+    pools: dict[str, Any] = {}
     for split, classes in _CLASSES.items():
         rows = np.flatnonzero(np.isin(digits.target, classes))
         pools[split] = Pool.from_rows(images.take(rows), [str(label) for label in digits.target[rows]])

@@ -44,8 +44,8 @@ def tiered(config: DataConfig) -> Splits:
         folder = first_folder(whole, "train", "ILSVRC/Data/CLS-LOC/train")
     if not folder:
         raise InputError(
-            "tieredImageNet cannot be downloaded. Put or link ImageNet's training folders (n01440764 and so on) "
-            "in DIR/imagenet, and pass --data-dir DIR."
+            "tieredImageNet cannot be downloaded. Put or link ImageNet's training folders "
+            "(n01440764 and so on) in DIR/imagenet, and pass --data-dir DIR."
         )
     return _at_84(by_lists(read_tables(folder, config), config))
 
