@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -70,3 +72,11 @@ def test_the_dataset_holds_the_streams_episodes(modality, requests_made):
 def test_an_impossible_episode_is_refused_at_once():
     with pytest.raises(InputError, match="only 5 usable classes"):
         EpisodeStream(toys.splits("text"), "test", ways=6)
+
+
+def test_the_example_in_the_docs_runs(monkeypatch):
+    root = Path(__file__).parents[2]
+    example = (root / "docs/interop.md").read_text("utf-8").split("```python")[1].partition("```")[0]
+    monkeypatch.chdir(root)
+    exec(example, found := {})
+    assert (len(found["dataset"]), len(found["texts"])) == (100, 6)
