@@ -13,7 +13,8 @@ from fewshot_nlp.errors import InputError
 from fewshot_nlp.storage.cache import digest
 from fewshot_nlp.storage.hub import model_files
 from fewshot_nlp.text.config import BiLSTMConfig
-from fewshot_nlp.text.tokens import PAD, Tokeniser, by_length
+from fewshot_nlp.text.packed_lstm import packed_lstm
+from fewshot_nlp.text.tokens import PAD, Tokeniser
 
 
 class BiLSTM(Encoder):
@@ -26,10 +27,7 @@ class BiLSTM(Encoder):
         self._tokeniser = Tokeniser(definition, config.max_tokens, special=False)
         table = table - table.mean(0)
         self.register_buffer("table", table / (2 * table.std()), persistent=False)
-        # Two one-way LSTMs, the second over each row reversed. Padding then always comes last,
-        # which lets the fast unpacked kernel give exactly what a packed sequence would.
-        self.forwards = nn.LSTM(table.shape[1], config.hidden)
-        self.backwards = nn.LSTM(table.shape[1], config.hidden)
+        self.lstm = nn.LSTM(table.shape[1], config.hidden, bidirectional=True)
         self.dim = 2 * config.hidden
         self.attention = nn.Sequential(
             nn.Linear(self.dim, config.attention, bias=False),
@@ -44,28 +42,27 @@ class BiLSTM(Encoder):
         return self._tokeniser(items)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return by_length(tokens, self._encode, overhead=250)
-
-    def _encode(self, tokens: Tensor) -> Tensor:
-        tokens = tokens.T
-        steps, rows = tokens.shape
+        # Packed by hand, step by step and longest text first, so that no padding is ever embedded.
         real = tokens != PAD
-        step = torch.arange(steps, device=tokens.device)[:, None]
-        mirror = torch.where(real, real.sum(0) - 1 - step, step) * rows + torch.arange(
-            rows, device=tokens.device
-        )
+        lengths, order = real.sum(1).sort(descending=True, stable=True)
+        step, rank = real[order].T.nonzero().unbind(1)
+        row, sizes = order[rank], step.bincount()
+        mirror = (sizes.cumsum(0) - sizes)[lengths[rank] - 1 - step] + rank
 
-        def reverse(sequence: Tensor) -> Tensor:
-            return sequence.flatten(0, 1).index_select(0, mirror.flatten()).view_as(sequence)
-
-        words = F.embedding(tokens.clamp(min=0), self.table)
+        # A processor's bfloat16 products are compiled for each shape, so filler keeps the shapes few.
+        count, filler = len(row), (0, -len(row) % 128)
+        words = F.embedding(F.pad(tokens[row, step], filler), self.table)
         if torch.is_autocast_enabled(tokens.device.type):
             words = words.to(torch.get_autocast_dtype(tokens.device.type))
         if self.training and self._dropout:
-            words *= F.dropout(torch.ones_like(words[0]), self._dropout)
-        states = torch.cat([self.forwards(words)[0], reverse(self.backwards(reverse(words))[0])], -1)
-        weights = self.attention(states).masked_fill(~real[..., None], -torch.inf).softmax(0)
-        return (weights * states).sum(0)
+            kept = F.dropout(words.new_ones(len(tokens), words.shape[1]), self._dropout)
+            words *= kept.index_select(0, F.pad(row, filler))
+        states = packed_lstm(self.lstm, words, sizes.cpu(), F.pad(mirror, filler))
+        scores = self.attention(states)[:count, 0].to(self.table.dtype)
+        weights = (
+            scores.new_full(tokens.shape, -torch.inf).index_put((row, step), scores).softmax(1)[row, step]
+        )
+        return scores.new_zeros(len(tokens), self.dim).index_add(0, row, weights[:, None] * states[:count])
 
 
 def _word_pieces(name: str, folder: Path) -> tuple[str, Tensor]:

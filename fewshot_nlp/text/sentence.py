@@ -58,7 +58,7 @@ class SentenceEncoder(Encoder):
         return self._tokeniser(items)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        return standard_length(by_length(tokens, self._encode, overhead=200))
+        return standard_length(by_length(tokens, self._encode))
 
     def _encode(self, tokens: Tensor) -> Tensor:
         real = tokens != PAD

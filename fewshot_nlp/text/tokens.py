@@ -15,6 +15,7 @@ from fewshot_nlp.storage.cache import cached_array, digest
 
 PAD = -1
 _CHUNK = 4096
+_CALL_TOKENS = 200  # About what one more call of a transformer costs.
 
 
 class Tokeniser:
@@ -73,24 +74,24 @@ class Tokens(Inputs):
         return self._cut
 
 
-def by_length(tokens: Tensor, encode: Callable[[Tensor], Tensor], overhead: int) -> Tensor:
+def by_length(tokens: Tensor, encode: Callable[[Tensor], Tensor]) -> Tensor:
     """Encodes rows in buckets of like length, so that little work goes on padding.
 
-    `overhead` is what one more call of `encode` costs, in tokens.
+    A processor's bfloat16 products are compiled for each shape, so lengths and cuts are rounded.
     """
-    lengths = (tokens != PAD).sum(1).cpu().numpy()
+    lengths = (-(-(tokens != PAD).sum(1) // 4) * 4).cpu().numpy()
     order = np.argsort(-lengths, kind="stable")
-    sizes = _bucket_sizes(lengths[order], overhead) if tokens.device.type == "cpu" else [len(order)]
+    sizes = _bucket_sizes(lengths[order]) if tokens.device.type == "cpu" else [len(order)]
     if len(sizes) == 1:
         return encode(tokens[:, : lengths.max()])
     buckets = np.split(order, np.cumsum(sizes)[:-1])
     return torch.cat([encode(tokens[rows, : lengths[rows[0]]]) for rows in buckets])[np.argsort(order)]
 
 
-def _bucket_sizes(lengths: np.ndarray, overhead: int) -> list[int]:
+def _bucket_sizes(lengths: np.ndarray) -> list[int]:
     """Cuts descending lengths wherever the padding saved is worth another call."""
-    saved = (lengths[0] - lengths) * np.arange(len(lengths), 0, -1)
-    cut = int(saved.argmax())
-    if saved[cut] <= overhead:
+    saved = ((lengths[0] - lengths) * np.arange(len(lengths), 0, -1))[::8]
+    if saved.max() <= _CALL_TOKENS:
         return [len(lengths)]
-    return _bucket_sizes(lengths[:cut], overhead) + _bucket_sizes(lengths[cut:], overhead)
+    cut = 8 * int(saved.argmax())
+    return _bucket_sizes(lengths[:cut]) + _bucket_sizes(lengths[cut:])

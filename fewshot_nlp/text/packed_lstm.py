@@ -1,0 +1,119 @@
+"""A bidirectional LSTM over packed sequences, fast on a processor.
+
+There torch has two kernels. The packed one records a dozen operations a step for autograd. The
+padded one is compiled, and cached, again for every new shape, which for text is every batch. Here
+both directions advance together, and all but the recurrence itself is done for all steps at once.
+"""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torch.nn.utils.rnn import PackedSequence
+
+
+def packed_lstm(lstm: nn.LSTM, inputs: Tensor, sizes: Tensor, mirror: Tensor) -> Tensor:
+    """What `lstm` gives for `PackedSequence(inputs, sizes)`: [tokens, 2 * hidden].
+
+    `mirror` gives, for each token, the one as far from its sequence's end as it is from the start.
+    Rows of `inputs` past the last token are filler, and give zeros.
+    """
+    if inputs.device.type != "cpu":
+        states = lstm(PackedSequence(inputs[: sizes.sum()], sizes))[0].data
+        return F.pad(states, (0, 0, 0, len(inputs) - len(states)))
+
+    def both(name: str) -> Tensor:
+        return torch.stack([getattr(lstm, f"{name}_l0"), getattr(lstm, f"{name}_l0_reverse")]).to(
+            inputs.dtype
+        )
+
+    bias = (both("bias_ih") + both("bias_hh"))[:, None]
+    driven = torch.bmm(torch.stack([inputs, inputs.index_select(0, mirror)]), both("weight_ih").mT).add_(bias)
+    with torch.autocast("cpu", enabled=False):
+        forwards, backwards = _Recurrence.apply(driven, both("weight_hh"), sizes.tolist())
+    return torch.cat([forwards, backwards.index_select(0, mirror)], 1)
+
+
+def _steps(sizes: list[int], *packed: Tensor) -> list[tuple[Any, ...]]:
+    """For each step, its size and its view of each of the tensors [2, tokens, ...]."""
+    cuts = [*sizes, packed[0].shape[1] - sum(sizes)]
+    return list(zip(sizes, *(tensor.split(cuts, 1) for tensor in packed), strict=False))
+
+
+def _plain_recurrence(driven: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:
+    """What `_Recurrence` computes, in a form that autograd can differentiate twice."""
+    hidden = cell = driven.new_zeros(2, sizes[0], weight.shape[2])
+    outputs = []
+    for size, drive in _steps(sizes, driven):
+        enter, keep, candidate, show = (drive + hidden[:, :size] @ weight.mT).chunk(4, 2)
+        cell = keep.sigmoid() * cell[:, :size] + enter.sigmoid() * candidate.tanh()
+        hidden = show.sigmoid() * cell.tanh()
+        outputs.append(hidden)
+    return F.pad(torch.cat(outputs, 1), (0, 0, 0, driven.shape[1] - sum(sizes)))
+
+
+class _Recurrence(torch.autograd.Function):
+    """The inputs' part of the gates, [2, tokens, 4H], to the outputs [2, tokens, H]."""
+
+    @staticmethod
+    def forward(ctx: Any, driven: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:
+        gates, onward = torch.empty_like(driven), weight.mT.contiguous()
+        # What the cell keeps of its past, what may enter it, its tanh, and the output.
+        kept, candidates, shown, outputs = (
+            driven.new_empty(*driven.shape[:2], weight.shape[2]) for _ in range(4)
+        )
+        for tensor in (gates, kept, candidates, shown, outputs):
+            tensor[:, sum(sizes) :] = 0
+        hidden = cell = driven.new_zeros(2, sizes[0], weight.shape[2])
+        steps = _steps(sizes, driven, gates, *gates.chunk(4, 2), kept, candidates, shown, outputs)
+        for size, drive, gate, enter, keep, raw, show, past, candidate, squashed, output in steps:
+            if size < cell.shape[1]:
+                hidden, cell = hidden[:, :size], cell[:, :size]
+            torch.add(torch.bmm(hidden, onward), drive, out=gate)
+            torch.tanh(raw, out=candidate)
+            gate.sigmoid_()
+            cell = torch.mul(keep, cell, out=past).addcmul(enter, candidate)
+            hidden = torch.mul(show, torch.tanh(cell, out=squashed), out=output)
+        ctx.save_for_backward(driven, weight, gates, kept, candidates, shown, outputs)
+        ctx.sizes = sizes
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, d_outputs: Tensor) -> tuple[Tensor, Tensor, None]:
+        driven, weight, gates, kept, candidates, shown, outputs = ctx.saved_tensors
+        sizes = ctx.sizes
+        if torch.is_grad_enabled():  # A second derivative is wanted.
+            driven, weight = (v if v.requires_grad else v.detach().requires_grad_() for v in (driven, weight))
+            plain = _plain_recurrence(driven, weight, sizes)
+            d_driven, d_weight = torch.autograd.grad(plain, (driven, weight), d_outputs, create_graph=True)
+            return d_driven, d_weight, None
+
+        # First the slope of the cell (for the last gate, of the output) in each gate's input.
+        enter, keep, _, show = gates.chunk(4, 2)
+        d_driven = torch.empty_like(gates)
+        of_enter, of_keep, of_candidate, of_show = d_driven.chunk(4, 2)
+        entered = enter * candidates
+        torch.addcmul(entered, entered, enter, value=-1, out=of_enter)
+        torch.addcmul(kept, kept, keep, value=-1, out=of_keep)
+        torch.addcmul(enter, entered, candidates, value=-1, out=of_candidate)
+        torch.addcmul(outputs, outputs, show, value=-1, out=of_show)
+        through_cell = torch.addcmul(show, outputs, shown, value=-1)
+
+        of_cell = d_driven.unflatten(2, (4, -1))[:, :, :3]
+        d_hidden, d_cell = d_outputs.new_zeros(2, 2, sizes[0], weight.shape[2])
+        steps = _steps(sizes, d_outputs, through_cell, keep, d_driven, of_cell, of_show)
+        for size, d_output, through, keeping, d_gate, to_cell, to_output in reversed(steps):
+            carried, total = d_cell[:, :size], d_hidden[:, :size]
+            carried.addcmul_(total.add_(d_output), through)
+            to_cell.mul_(carried.unsqueeze(2))
+            to_output.mul_(total)
+            carried.mul_(keeping)
+            total.copy_(torch.bmm(d_gate, weight))
+
+        # Each token's predecessor lies one step's size back. The first step's state is zero.
+        counts = torch.tensor(sizes)
+        before = torch.arange(sizes[0], sum(sizes)) - counts[:-1].repeat_interleave(counts[1:])
+        previous = outputs.index_select(1, F.pad(before, (sizes[0], driven.shape[1] - sum(sizes))))
+        previous[:, : sizes[0]] = 0
+        return d_driven, d_driven.mT @ previous, None
