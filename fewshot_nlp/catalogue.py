@@ -27,9 +27,10 @@ class Part:
     """The only modality that the part works in."""
     tags: tuple[str, ...] = ()
     defaults: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Condition -> {"section.key": value}. A condition lists tags that must all hold; "" always does.
+    """Condition -> {"section.key": value}. A condition lists tags that must hold, or with "!" must not.
 
-    A run's tags are the names and `tags` of its parts, "frozen" and "noisy".
+    A run's tags are the names and `tags` of its parts, the keys that the user set, and where they
+    apply "frozen", "noisy" and "warm" (it has a warm-up).
     """
 
     def load(self) -> Any:

@@ -8,6 +8,7 @@ from fewshot_nlp.catalogue import Part, available, find
 from fewshot_nlp.config import SECTIONS, Config
 from fewshot_nlp.errors import InputError, nearest, unknown
 from fewshot_nlp.settings import Keys, build_section, section_of
+from fewshot_nlp.training.config import TrainConfig, WarmupConfig
 
 OWN_MODULE = "<module>"
 """The encoder's name in the config of a run that was given an `nn.Module`."""
@@ -71,20 +72,26 @@ def resolve(given: Keys, modality: str, from_data: Mapping[str, Any]) -> Config:
     _, learner, sampler, weighting = parts.values()
     ordered = [base, parts["encoder"], *dataset, learner, sampler, weighting]
 
-    tags = {tag for part in ordered for tag in (part.name, *part.tags)}
+    tags = {tag for part in ordered for tag in (part.name, *part.tags)} | given.keys()
     first_pass = build_config(_known(names, parts, given), modality)
     if first_pass.encoder.freeze:  # What the encoder is no longer matters: the learner sees stored features.
         tags = tags - {parts["encoder"].name, *parts["encoder"].tags} | {"frozen"}
     if first_pass.episode.noise:
         tags.add("noisy")
-    defaults = _applying(ordered[:2], tags) | dict(from_data) | _applying(ordered[2:], tags)
-    config = build_config(_known(names | defaults | given, parts, given), modality)
-
     if "warmup.steps" not in given:
         # A shorter budget gets a shorter warm-up. Its clean labels would undo an experiment on noise.
-        usual = defaults.get("train.episodes", SECTIONS["train"]().episodes)
-        share = 0 if "noisy" in tags else min(1, (config.train.episodes or usual) / usual)
-        config = config.updated("warmup", steps=round(config.warmup.steps * share))
+        usual = _applying(ordered, tags)
+        episodes = first_pass.train.episodes if "train.episodes" in given else 0
+        share = (
+            0
+            if "noisy" in tags
+            else min(1, episodes / usual.get("train.episodes", TrainConfig().episodes) or 1)
+        )
+        given["warmup.steps"] = round(usual.get("warmup.steps", 0) * share)
+    if build_section("warmup", WarmupConfig, section_of(given, "warmup")).steps:
+        tags.add("warm")
+    defaults = _applying(ordered[:2], tags) | dict(from_data) | _applying(ordered[2:], tags)
+    config = build_config(_known(names | defaults | given, parts, given), modality)
     _check_combination(config, tags)
     return config
 
@@ -93,13 +100,13 @@ def _applying(parts: list[Part], tags: set[str]) -> Keys:
     found: Keys = {}
     for part in parts:
         for condition, values in part.defaults.items():
-            if tags.issuperset(condition.split()):
+            if all((tag.lstrip("!") in tags) != tag.startswith("!") for tag in condition.split()):
                 found.update(values)
     return found
 
 
 def _known(keys: Keys, parts: dict[str, Part], given: Keys) -> Keys:
-    """Drops the defaults that the chosen parts have no option for. The user's keys all stay, to be checked."""
+    """Drops defaults that the chosen parts have no option for. The user's keys stay, to be checked."""
     kinds = SECTIONS | {kind: part.config or SECTIONS[kind] for kind, part in parts.items()}
     fields = {f"{name}.{key}" for name, kind in kinds.items() for key in kind.model_fields}
     return {key: value for key, value in keys.items() if key in fields or key in given}

@@ -12,7 +12,12 @@ class ImageConfig(EncoderConfig):
     """Mirror half of the training images too. Turn it off for writing."""
 
 
-class Conv4Config(ImageConfig):
+class ScratchConfig(ImageConfig):
+    normalise: bool = True
+    """Scale features to one length, so that distances are cosines. The papers do not."""
+
+
+class Conv4Config(ScratchConfig):
     filters: int = Field(64, ge=1)
     """Channels of each block."""
     pools: int = Field(4, ge=0, le=4)
@@ -25,7 +30,7 @@ class Conv4Config(ImageConfig):
     """Batch normalisation's epsilon. The MAML papers have 1e-3."""
 
 
-class ResNet12Config(ImageConfig):
+class ResNet12Config(ScratchConfig):
     widths: tuple[int, int, int, int] = (64, 160, 320, 640)
     """Channels of the four blocks."""
     drop_rate: float = Field(0.1, ge=0, lt=1)

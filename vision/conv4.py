@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from fewshot_nlp.encoders.blocks import ConvBlock
 from fewshot_nlp.errors import InputError
 from vision.config import Conv4Config
-from vision.scratch import ImageEncoder, centred
+from vision.scratch import ImageEncoder
 
 
 class Conv4(ImageEncoder):
@@ -27,6 +27,6 @@ class Conv4(ImageEncoder):
         self.map_shape = None if config.global_pool else (config.filters, side, side)
         self.dim = config.filters * (1 if config.global_pool else side * side)
 
-    def forward(self, images: Tensor) -> Tensor:
-        maps = self.blocks(centred(images, next(self.parameters())))
+    def features(self, images: Tensor) -> Tensor:
+        maps = self.blocks(images)
         return maps.flatten(1) if self.map_shape else maps.amax((2, 3))

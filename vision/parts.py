@@ -11,6 +11,7 @@ PARTS = [
         "vision.items:Images",
         defaults={
             "": {"learner.name": "proto", "encoder.name": "conv4", "sampler.embedder": "microsoft/resnet-18"},
+            "scratch": {"warmup.head": "cosine", "learner.temperature": 2.0, "learner.scale": 10.0},
             "frozen": {"train.lr": 3e-4, "train.head_lr_factor": 3},
         },
     ),

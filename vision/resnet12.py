@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from vision.config import ResNet12Config
-from vision.scratch import ImageEncoder, centred
+from vision.scratch import ImageEncoder
 
 
 class DropBlock(nn.Module):
@@ -71,5 +71,5 @@ class ResNet12(ImageEncoder):
             self.blocks.append(Block(inputs, outputs, drop))
         self.dim = config.widths[-1]
 
-    def forward(self, images: Tensor) -> Tensor:
-        return self.blocks(centred(images, next(self.parameters()))).mean((2, 3))
+    def features(self, images: Tensor) -> Tensor:
+        return self.blocks(images).mean((2, 3))

@@ -1,20 +1,20 @@
 """What the image encoders that train from scratch share."""
 
-from abc import ABC
+from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor, nn
 
-from fewshot_nlp.encoders.base import Encoder, Inputs
+from fewshot_nlp.encoders.base import Encoder, Inputs, standard_length
 from fewshot_nlp.encoders.own import OwnEncoder
 from fewshot_nlp.episodes.items import Items
 from fewshot_nlp.storage.cache import digest
 from vision.batches import Pixels
-from vision.config import ImageConfig
+from vision.config import ImageConfig, ScratchConfig
 
 
 class ImageEncoder(Encoder, ABC):
-    def __init__(self, config: ImageConfig) -> None:
+    def __init__(self, config: ScratchConfig) -> None:
         super().__init__()
         self._config = config
         self.identity = digest(config.model_dump())
@@ -22,14 +22,17 @@ class ImageEncoder(Encoder, ABC):
     def prepare(self, items: Items) -> Inputs:
         return pixels_for(self._config, items)
 
+    @abstractmethod
+    def features(self, images: Tensor) -> Tensor:
+        """Of images with about zero mean and unit variance."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        features = self.features((images.to(next(self.parameters()).dtype) - 0.5) * 4)
+        return standard_length(features) if self._config.normalise else features
+
 
 def pixels_for(config: ImageConfig, items: Items) -> Pixels:
     return Pixels(items, config.image_size, augment=config.augment, flip=config.flip)
-
-
-def centred(images: Tensor, like: Tensor) -> Tensor:
-    """From 0..1 to about unit variance, in the type of `like`."""
-    return (images.to(like.dtype) - 0.5) * 4
 
 
 class OwnImageEncoder(OwnEncoder):

@@ -47,7 +47,12 @@ def options() -> list[dict[str, Any]]:
         for owner, kind in owners:
             for key, field in kind.model_fields.items():
                 default = None if field.is_required() else field.default
-                row = {"key": f"{section}.{key}", "default": default, "help": field.description, "parts": []}
+                row: dict[str, Any] = {
+                    "key": f"{section}.{key}",
+                    "default": default,
+                    "help": field.description,
+                    "parts": [],
+                }
                 row = found.setdefault((f"{section}.{key}", field.description), row)
                 if key not in base.model_fields:
                     row["parts"].append(owner)
@@ -74,6 +79,4 @@ def _show_options(rows: list[dict[str, Any]]) -> None:
         ]
 
     table(["option", "default", ""], map(cells, rows), words=3)
-    say(
-        "\nA dataset, an encoder or a learner can bring other defaults. A run's config.toml has those that it used."
-    )
+    say("\nDatasets, encoders and learners bring other defaults. A run's config.toml has those it used.")

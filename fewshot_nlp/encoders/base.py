@@ -15,7 +15,7 @@ Batch = Any
 """What an encoder takes: a tensor or a list, one row an item. Learners only slice it."""
 
 FEATURE_NORM = 10**0.5
-"""Pretrained features get this length, so that one set of defaults suits every model.
+"""Normalised features get this length, so that one set of defaults suits every model.
 
 A squared distance is then 20 * (1 - cosine).
 """

@@ -6,6 +6,7 @@ import numpy as np
 
 from fewshot_nlp.episodes.config import EpisodeConfig
 from fewshot_nlp.episodes.pool import Pool
+from fewshot_nlp.episodes.splits import Splits
 from fewshot_nlp.errors import InputError
 
 
@@ -18,6 +19,28 @@ def set_aside(pool: Pool, share: float, rng: np.random.Generator) -> tuple[Pool,
         chosen[rng.choice(fresh, round(share * len(fresh)), replace=False)] = True
         seen[fresh] = True
     return divide(pool, chosen)
+
+
+def supplied(splits: Splits, trusted: Pool) -> tuple[Pool, Pool, list[str]]:
+    """The training pool less the user's trusted items, those less all that is held out, and a note."""
+    if trusted.items.modality != splits.modality:
+        raise InputError(
+            f"weighting.trusted_data is {trusted.items.modality} data, and the dataset is {splits.modality} "
+            "data. Give clean examples of the training classes."
+        )
+    held_out = (splits.validation, splits.test)
+    # A file without the dataset's groups can still name its held-out classes.
+    titles = {entry.title.casefold() for pool in held_out for entry in pool.classes}
+    titles |= {c.name.casefold() for pool in held_out for c in pool.classes} - {
+        c.name.casefold() for c in splits.train.classes
+    }
+    kept = trusted.select(
+        [i for i, entry in enumerate(trusted.classes) if entry.title.casefold() not in titles]
+    )
+    kept = kept.compact().without(np.concatenate([pool.items.keys for pool in held_out]))
+    lost = len(trusted.items) - len(kept.items)
+    notes = [f"Left out {lost:,} trusted examples that belong to validation or test data."] if lost else []
+    return divide(splits.train, np.isin(splits.train.items.keys, kept.items.keys))[0], kept, notes
 
 
 def divide(pool: Pool, chosen: np.ndarray) -> tuple[Pool, Pool]:
@@ -35,7 +58,8 @@ def trusted_classes(pool: Pool, shape: EpisodeConfig) -> Pool:
     groups = [classes for classes in groups if len(classes) >= shape.ways]
     if not groups:
         raise InputError(
-            f"A trusted task needs {shape.ways} classes with {shape.shots + 1} trusted examples each, and the "
-            f"largest class has {pool.sizes.max()}. Raise weighting.trusted, or lower --shots or --ways."
+            f"A trusted task needs {shape.ways} classes with {shape.shots + 1} trusted examples each, "
+            f"and the largest class has {pool.sizes.max(initial=0)}. Raise weighting.trusted, add "
+            "trusted examples, or lower --shots or --ways."
         )
     return pool.select(np.concatenate(groups))

@@ -66,5 +66,5 @@ class MetaLSTMConfig(GradientConfig):
     """Units of the LSTM that updates each parameter."""
     input_gate: float = -4.5
     """Where the input gate's bias starts, within 0.5. The first rate of adaptation is its sigmoid."""
-    adapted_limit: int = Field(1_000_000, ge=0)
+    adapted_limit: int = Field(120_000, ge=0)
     """Only the encoder's last layers, up to this many values, are adapted: each needs an LSTM state."""

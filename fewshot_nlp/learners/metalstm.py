@@ -28,7 +28,7 @@ class MetaLSTM(GradientLearner):
             if sum(sizes[index:]) <= config.adapted_limit
         ]
         self.cell = nn.LSTMCell(4, config.hidden)
-        # Columns: the forget gate and the input gate. Rows: the LSTM's output, the parameter, the gate before.
+        # Columns: the forget and input gates. Rows: the LSTM's output, the parameter, the gate before.
         self.gate_weight = nn.Parameter(torch.empty(config.hidden + 2, 2).uniform_(-0.01, 0.01))
         spread = torch.tensor([1.0, 0.5]) * (2 * torch.rand(2) - 1)
         self.gate_bias = nn.Parameter(torch.tensor([5.0, config.input_gate]) + spread)

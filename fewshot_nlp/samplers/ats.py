@@ -1,4 +1,4 @@
-"""The adaptive task scheduler (Yao et al. 2021): a network picks tasks, rewarded by accuracy after a trial step."""
+"""The adaptive task scheduler (Yao et al. 2021): a network picks tasks, and is rewarded for accuracy."""
 
 from dataclasses import replace
 

@@ -51,7 +51,7 @@ def has_bf16(kind: str) -> bool:
 
 @cache
 def _keep_freed_memory() -> None:
-    """Stops glibc from handing each large tensor back to the system, to fault its pages in again next step."""
+    """Stops glibc from handing each large tensor back to the system, only to fault it in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3  # The option numbers of mallopt(3).
         libc = ctypes.CDLL(None)

@@ -28,5 +28,5 @@ class Feed:
 
     def notes(self, split: str) -> list[str]:
         cut, total = self.inputs.cut, len(self.names.items)
-        told = f"{cut:,} of {total:,} {split} texts are over encoder.max_tokens, and keep their start and their end."
+        told = f"{cut:,} of {total:,} {split} texts were cut, keeping their start and their end."
         return [told] if cut else []

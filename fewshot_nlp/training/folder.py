@@ -110,12 +110,12 @@ class RunFolder:
     def read_keys(self) -> Keys:
         if not self.config.is_file():
             raise InputError(
-                f"{self.path} is not a run folder: it has no config.toml. Give the folder that `fsl train` wrote."
+                f"{self.path} is not a run folder: it has no config.toml. Give one that `fsl train` wrote."
             )
         document = read_toml(self.config)
         if (version := document.pop("format", None)) != FORMAT:
             raise InputError(
-                f"{self.path} has format {version}, and this release reads format {FORMAT}. Upgrade fewshot-nlp."
+                f"{self.path} has format {version}, and this release reads {FORMAT}. Upgrade fewshot-nlp."
             )
         return flatten(document)
 

@@ -117,9 +117,7 @@ class Trainer(Resumable):
                 best = self.best["accuracy"] if self.best else math.nan
                 advance(self.done - before, f"loss {smooth:.3f}, best validation {best:.1%}")
         if self.stopped_early:
-            note(
-                f"Stopped after {self.done:,} episodes: {self.stale} validations in a row found nothing better"
-            )
+            note(f"Stopped after {self.done:,} episodes: {self.stale} validations found nothing better")
 
     def _state(self) -> dict[str, Any]:
         return {"trainer": self.state_dict()}

@@ -16,7 +16,9 @@ class Optimiser(Resumable):
 
     def __init__(self, config: TrainConfig, learner: Learner) -> None:
         self.config = config
-        self.parameters = {name: value for name, value in learner.named_parameters() if value.requires_grad}
+        self.parameters: dict[str, torch.Tensor] = {
+            name: value for name, value in learner.named_parameters() if value.requires_grad
+        }
         if not self.parameters:
             raise InputError("Neither the encoder nor the learner has a parameter to train. Pass --freeze.")
         body = [value for name, value in self.parameters.items() if name.startswith("encoder.")]

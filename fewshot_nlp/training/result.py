@@ -16,4 +16,4 @@ class Result(dict[str, Any]):
         return self["test"]["accuracy"]
 
     def __repr__(self) -> str:
-        return f"<Result of {self['learner']} on {self['dataset']}: accuracy {self.accuracy:.4f}, run {self['run']}>"
+        return f"<Result of {self['run']} on {self['dataset']}: accuracy {self.accuracy:.4f}>"

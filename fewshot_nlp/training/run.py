@@ -13,8 +13,9 @@ from fewshot_nlp.episodes.eligibility import eligible
 from fewshot_nlp.episodes.pool import Pool
 from fewshot_nlp.episodes.protocols import protocols, random_episodes
 from fewshot_nlp.episodes.splits import Splits
-from fewshot_nlp.episodes.trusted import set_aside, trusted_classes
-from fewshot_nlp.errors import TrainingError
+from fewshot_nlp.episodes.trusted import set_aside, supplied, trusted_classes
+from fewshot_nlp.errors import InputError, TrainingError
+from fewshot_nlp.loading import read_pool
 from fewshot_nlp.progress import note, silenced
 from fewshot_nlp.storage.atomic import write_json
 from fewshot_nlp.storage.tensors import load_state, save_state
@@ -49,12 +50,7 @@ class Run:
         self._tell(*splits.notes)
         eligible(splits.test, shape, "test")  # Looks at the sizes of the classes, and at no item.
         validation = self._eligible(splits.validation, config, "validation")
-        pool, trusted = splits.train, None
-        if config.weighting.trusted:
-            pool, trusted = set_aside(
-                pool, config.weighting.trusted, stream(config.run.seed, "trusted items")
-            )
-            trusted = trusted_classes(trusted, shape)
+        pool, trusted = self._training_pools(config)
         pool = self._eligible(pool, config, "train")
 
         self.learner = build_learner(config, splits.modality, self.hardware, module)
@@ -72,12 +68,20 @@ class Run:
             seed=config.run.seed,
             hardware=self.hardware,
         )
-        self.trainer = Trainer(config, self.setup, self.feed, trusted and (trusted, self.feed))
+        trusted_feed = (
+            self._feed(trusted, "trusted") if trusted and config.weighting.trusted_data else self.feed
+        )
+        self.trainer = Trainer(config, self.setup, self.feed, (trusted, trusted_feed) if trusted else None)
         self._seen = [pool] if trusted is None else [pool, trusted]
 
     def fit(self, folder: RunFolder) -> None:
+        described = self.splits.describe() | {"trained_on": [pool.fingerprint for pool in self._seen]}
+        if folder.data.exists() and folder.read_json(folder.data)["trained_on"] != described["trained_on"]:
+            raise InputError(
+                f"The trusted data has changed since {folder.path} began. Restore it, or choose another --out."
+            )
         folder.write_config(self.config)
-        write_json(folder.data, self.splits.describe())
+        write_json(folder.data, described)
         classes = sorted({entry.title for pool in self._seen for entry in pool.classes})
         keys = np.concatenate([pool.items.keys for pool in self._seen])
         save_state(folder.seen, {"classes": classes, "items": np.unique(keys).view(np.int64)})
@@ -127,6 +131,20 @@ class Run:
                 "stopped_early": trainer.stopped_early,
             },
         }
+
+    def _training_pools(self, config: Config) -> tuple[Pool, Pool | None]:
+        """Of the ordinary tasks, and of the trusted ones if there are any."""
+        if config.weighting.trusted_data:
+            pool, trusted, notes = supplied(
+                self.splits, read_pool(config.weighting.trusted_data, config.data)
+            )
+            self._tell(*notes)
+        elif config.weighting.trusted:
+            rng = stream(config.run.seed, "trusted items")
+            pool, trusted = set_aside(self.splits.train, config.weighting.trusted, rng)
+        else:
+            return self.splits.train, None
+        return pool, trusted_classes(trusted, config.episode)
 
     def _tell(self, *notes: str) -> None:
         for text in notes:

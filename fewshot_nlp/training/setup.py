@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -43,7 +44,7 @@ class Setup:
             raise InputError(
                 f"{model} is not pretrained. Set sampler.embedder to a Hub id or a model folder."
             )
-        kind = part.config or EncoderConfig
+        kind: Any = part.config or EncoderConfig
         suited = {
             key: value
             for key, value in section_of(items.defaults, "encoder").items()

@@ -30,7 +30,7 @@ class TrainedRun:
     def check_fits(self, modality: str, ways: int) -> None:
         if modality != self.data["modality"]:
             raise InputError(
-                f"{self.folder.path} was trained on {self.data['modality']} data, and this is {modality} data. "
+                f"{self.folder.path} was trained on {self.data['modality']} data, not {modality} data. "
                 "Give a run of the same modality."
             )
         if self.learner.fixed_ways not in (None, ways):
