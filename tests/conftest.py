@@ -68,3 +68,9 @@ def fsl(monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def tiny(text_model, image_model):
+    """A kind of encoder to its modality and options."""
+    return lambda kind: toys.encoder_options(kind, text_model, image_model)

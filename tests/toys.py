@@ -3,18 +3,32 @@
 import io
 import json
 import string
+from functools import cache
 
 import numpy as np
 import torch
 from PIL import Image
 
+from fewshot_nlp.catalogue import available
+from fewshot_nlp.defaults import OWN_MODULE, resolve
 from fewshot_nlp.episodes.pool import Pool
 from fewshot_nlp.episodes.splits import Splits
+from fewshot_nlp.settings import gather
 from fewshot_nlp.text.items import Texts
+from fewshot_nlp.training.run import Run
 from vision.items import Images
 
 WORDS = [f"w{number}" for number in range(200)]
 SPLITS = {"train": range(20), "validation": range(20, 25), "test": range(25, 30)}
+LEARNERS, SAMPLERS, WEIGHTINGS = (list(available(kind)) for kind in ("learner", "sampler", "weighting"))
+SMALL = {
+    "ways": 3,
+    "queries": 4,
+    "test_episodes": 20,
+    "train.validation_episodes": 10,
+    "precision": "fp32",
+    "device": "cpu",
+}
 
 
 def text_of(label, rng):
@@ -45,6 +59,7 @@ def pool(modality, labels, size=20):
     return Pool.from_rows(items, [WORDS[3 * label] for label in rows])
 
 
+@cache
 def splits(modality, size=20):
     return Splits(
         name=f"toy-{modality}", **{name: pool(modality, labels, size) for name, labels in SPLITS.items()}
@@ -88,3 +103,48 @@ def save_image_model(folder):
         json.dumps({"image_mean": [0.5] * 3, "image_std": [0.25] * 3})
     )
     return folder
+
+
+def encoder_options(kind, text_model=None, image_model=None):
+    """The modality, and the options of a tiny encoder of that kind."""
+    text, image = {"encoder": text_model}, {"encoder": image_model, "encoder.resolution": 16}
+    return {
+        "bilstm": ("text", {"encoder": "bilstm", "encoder.vectors": text_model, "encoder.hidden": 16}),
+        "transformer": ("text", text),
+        "frozen text": ("text", {**text, "freeze": True}),
+        "conv4": ("image", {"encoder": "conv4", "encoder.filters": 16, "encoder.flip": False}),
+        "resnet12": ("image", {"encoder": "resnet12", "encoder.widths": [4, 4, 4, 8]}),
+        "pretrained image": ("image", image),
+        "frozen image": ("image", {**image, "freeze": True}),
+    }[kind]
+
+
+ENCODERS = ["bilstm", "transformer", "frozen text", "conv4", "resnet12", "pretrained image", "frozen image"]
+
+
+def build_run(modality, options=(), module=None, **more):
+    """A run that is ready to train, with no folder."""
+    data = splits(modality)
+    own = {} if module is None else {"encoder": OWN_MODULE}
+    given = gather({"dataset": data.name, **SMALL, **dict(options), **own, **more})
+    return Run(resolve(given, modality, data.train.items.defaults), data, module)
+
+
+def smooth_module(batch_norm=False):
+    """An image encoder with no kinks, for finite differences."""
+    torch.manual_seed(0)
+    norm = torch.nn.BatchNorm1d(6) if batch_norm else torch.nn.Identity()
+    layers = [torch.nn.AvgPool2d(8), torch.nn.Flatten(), torch.nn.Linear(12, 6), norm, torch.nn.Tanh()]
+    return torch.nn.Sequential(*layers)
+
+
+def in_float64(run):
+    run.learner.double().train()
+    if isinstance(own := getattr(run.learner.encoder, "module", None), torch.nn.Module):
+        own.register_forward_pre_hook(lambda _, inputs: inputs[0].double())
+    return run
+
+
+def log_of(folder, kind):
+    records = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
+    return [record for record in records if record["kind"] == kind]
