@@ -32,7 +32,7 @@ from fewshot_nlp.training.feed import Feed
 from fewshot_nlp.training.model import build_encoder
 from fewshot_nlp.training.run import Run
 
-ROUNDS, STEPS, BATCH = 7, 2, 4
+ROUNDS, STEPS, BATCH = 5, 6, 4
 Step = Callable[[], Any]
 
 
@@ -138,8 +138,8 @@ def measure(arms: dict[str, tuple], warm_steps: int) -> dict[str, float]:
 
 if __name__ == "__main__":
     for title in sys.argv[1:] or TABLES:
-        # attention+ starts to score tasks after five steps.
-        seconds = measure(TABLES[title], 1 if title == "ranking" else 6)
+        # The first steps compile kernels, and attention+ does not yet score tasks in them.
+        seconds = measure(TABLES[title], 1 if title == "ranking" else 10)
         print(f"\n| {title} | ms a step | times the first |\n|---|--:|--:|")
         for name, value in seconds.items():
             print(

@@ -30,7 +30,7 @@ class Part:
     """Condition -> {"section.key": value}. A condition lists tags that must hold, or with "!" must not.
 
     A run's tags are the names and `tags` of its parts, the keys that the user set, and where they
-    apply "frozen", "noisy" and "warm" (it has a warm-up).
+    apply "frozen", "noisy", "binary" (two ways) and "warm" (it has a warm-up).
     """
 
     def load(self) -> Any:

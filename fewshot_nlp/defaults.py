@@ -78,6 +78,8 @@ def resolve(given: Keys, modality: str, from_data: Mapping[str, Any]) -> Config:
         tags = tags - {parts["encoder"].name, *parts["encoder"].tags} | {"frozen"}
     if first_pass.episode.noise:
         tags.add("noisy")
+    if str((names | dict(from_data) | given).get("episode.ways")) == "2":
+        tags.add("binary")
     if "warmup.steps" not in given:
         # A shorter budget gets a shorter warm-up. Its clean labels would undo an experiment on noise.
         usual = _applying(ordered, tags)

@@ -105,3 +105,12 @@ def test_list_has_the_public_names(fsl):
 def test_users_text_cannot_drive_the_terminal(fsl):
     assert printable("a\x1b[2Jb\r") == r"a\x1b[2Jb\r"
     assert "[bold]x[/bold]" in fsl("train", "toy-digits", "--learner", "[bold]x[/bold]")[2]
+
+
+def test_the_demo_learns_and_says_that_it_is_a_toy(fsl, data_dir):
+    """With the real Hub models, so like the other slow tests it runs only beside the real data."""
+    code, out, _ = fsl("demo", "--out", "demo")
+    assert code == 0
+    assert "toy data" in out and "fsl train arsc --sampler halfnormal" in out
+    for name in ("toy-reviews", "toy-digits"):
+        assert json.loads(Path("demo", name, "result.json").read_text())["test"]["accuracy"] > 0.7

@@ -37,10 +37,10 @@ def true_labels(pool, episode, positions):
     st.integers(1, 5),
     st.integers(1, 10),
     st.integers(0, 1000),
-    st.sampled_from(["balanced", "natural"]),
+    st.sampled_from([0, 0.5, 1]),
 )
-def test_no_support_item_is_a_query_and_labels_are_true(ways, shots, queries, seed, mix):
-    shape = EpisodeConfig(ways=ways, shots=shots, queries=queries, query_mix=mix)
+def test_no_support_item_is_a_query_and_labels_are_true(ways, shots, queries, seed, skew):
+    shape = EpisodeConfig(ways=ways, shots=shots, queries=queries, query_skew=skew)
     episode = draw_episode(POOL, shape, stream(seed, "train"))
     assert len(set(episode.items)) == ways * (shots + queries)
     assert np.bincount(episode.support_labels).tolist() == [shots] * ways
@@ -127,3 +127,11 @@ def test_class_names_join_the_support_as_words():
         for p, k in zip(episode.support[2:], episode.support_labels[2:], strict=True)
     }
     assert names == {"card_arrival": "card arrival", "TopUp": "top up"}
+
+
+@pytest.mark.parametrize(("skew", "share"), [(0, 1 / 2), (0.5, 3 / 4), (1, 9 / 10)])
+def test_queries_follow_class_size_to_the_power_of_the_skew(skew, share):
+    pool, shape = pool_of({"common": 901, "rare": 101}), EpisodeConfig(ways=2, query_skew=skew)
+    episodes = [draw_episode(pool, shape, stream(0, "", index)) for index in range(200)]
+    classes = np.concatenate([episode.classes[episode.query_labels] for episode in episodes])
+    assert (classes == 0).mean() == pytest.approx(share, abs=0.02)

@@ -222,3 +222,9 @@ def test_label_aware_episodes_use_the_names_and_say_so(tiny):
     result = train(toys.splits(modality), label_aware=True, **options, **{"episode.name_shots": 20})
     assert result["label_aware"]
     assert evaluate(result, toys.splits(modality), shuffle_labels=True).accuracy > 0.55
+
+
+def test_scoring_in_parts_gives_the_same(monkeypatch):
+    result = train(IMAGES, **QUICK)
+    monkeypatch.setattr("fewshot_nlp.training.evaluation._MOST_FEATURES", 300)
+    assert evaluate(result, IMAGES)["test"] == result["test"]

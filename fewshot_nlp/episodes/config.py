@@ -12,8 +12,8 @@ class EpisodeConfig(Section):
     """Labelled examples of each class."""
     queries: int = Field(15, ge=1, le=1000)
     """Items to classify, for each class."""
-    query_mix: Literal["balanced", "natural"] = "balanced"
-    """Whether training queries are spread evenly over the classes, or as often as each occurs."""
+    query_skew: float = Field(0.0, ge=0, le=1)
+    """Training and validation queries follow class size to this power: 0 evenly, 1 as the classes occur."""
     noise: float = Field(0.0, ge=0, le=1)
     """Share of training tasks whose labels are scrambled."""
     noise_on: Literal["support", "query"] = "support"

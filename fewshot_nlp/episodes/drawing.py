@@ -42,6 +42,7 @@ def query_counts(
 ) -> np.ndarray:
     """How many queries each class gets."""
     spare = pool.sizes[np.asarray(classes)] - shape.shots
-    if shape.query_mix == "natural":
-        return rng.multivariate_hypergeometric(spare, min(shape.ways * shape.queries, spare.sum()))
-    return np.minimum(shape.queries, spare)
+    if not shape.query_skew:
+        return np.minimum(shape.queries, spare)
+    urn = np.minimum(spare, np.ceil(spare.min() * (spare / spare.min()) ** shape.query_skew).astype(int))
+    return rng.multivariate_hypergeometric(urn, min(shape.ways * shape.queries, urn.sum()))

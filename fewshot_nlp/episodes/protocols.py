@@ -13,15 +13,13 @@ from fewshot_nlp.episodes.pool import Pool
 
 
 def random_episodes(pool: Pool, shape: EpisodeConfig, count: int) -> list[Episode]:
-    """Uniform episodes with as many queries of each class."""
-    shape = shape.model_copy(update={"query_mix": "balanced"})
     return [draw_episode(pool, shape, stream(0, "evaluation", index)) for index in range(count)]
 
 
 def protocols(pool: Pool, shape: EpisodeConfig, count: int) -> dict[str, list[Episode]]:
     """`test`, and `official` where the benchmark has fixed supports with enough shots."""
     if not pool.has_fixed_queries:
-        return {"test": random_episodes(pool, shape, count)}
+        return {"test": random_episodes(pool, shape.model_copy(update={"query_skew": 0.0}), count)}
     found = {"test": list(_resampled(pool, shape, ceil(count / len(pool.groups))))}
     if all(entry.official is not None and len(entry.official) >= shape.shots for entry in pool.classes):
         found["official"] = list(_official(pool, shape))

@@ -34,6 +34,8 @@ class MatchingConfig(LearnerConfig):
 class RelationConfig(LearnerConfig):
     hidden: int | None = Field(None, ge=1)
     """Units of the hidden layer. Default: 8 above a feature map, 256 above a vector."""
+    start: Literal["prior", "paper"] = "prior"
+    """Whether each score starts at 1/ways, or with the paper's tiny weights and biases of 1."""
 
 
 class InductionConfig(LearnerConfig):
@@ -43,6 +45,8 @@ class InductionConfig(LearnerConfig):
     """Slices of the tensor layer."""
     width: int = Field(256, ge=1)
     """Size of a class vector, or the encoder's width if that is less."""
+    start: Literal["similarity", "random"] = "similarity"
+    """Whether the tensor layer starts out as a dot product, or at random as in the paper."""
 
 
 class GradientConfig(LearnerConfig):
@@ -66,5 +70,5 @@ class MetaLSTMConfig(GradientConfig):
     """Units of the LSTM that updates each parameter."""
     input_gate: float = -4.5
     """Where the input gate's bias starts, within 0.5. The first rate of adaptation is its sigmoid."""
-    adapted_limit: int = Field(120_000, ge=0)
+    adapted_limit: int = Field(40_000, ge=0)
     """Only the encoder's last layers, up to this many values, are adapted: each needs an LSTM state."""

@@ -21,6 +21,10 @@ class InductionNet(SquaredErrorLearner):
         self.transform = nn.Linear(encoder.dim, width)
         self.tensor = nn.Parameter(torch.empty(width, config.slices, encoder.dim).uniform_(-0.1, 0.1))
         self.output = nn.Linear(config.slices, 1)
+        if config.start == "similarity":  # From a random start, many-class tasks stay at chance for long.
+            with torch.no_grad():  # Each slice then adds a multiple of c·Wq to the score.
+                self.tensor += 3 * self.output.weight.T.sign() * self.transform.weight[:, None]
+                self.output.bias.fill_(-4)
 
     def induce(self, features: Tensor, labels: Tensor) -> Tensor:
         """Class vectors [ways, width], by dynamic routing over each class's shots."""

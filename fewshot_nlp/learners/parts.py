@@ -16,7 +16,8 @@ def _merged(*layers: Defaults) -> Defaults:
 _RELATION: Defaults = {
     "conv4": {"encoder.pools": 2, "encoder.unpadded": 2, "encoder.normalise": False, "warmup.steps": 0}
 }
-_ANIL: Defaults = {"": {"learner.inner_lr": 2.0}}
+# On features of the standard length, descent on the head is stable below a rate of about ways / 5.
+_ANIL: Defaults = {"": {"learner.inner_lr": 0.8}, "binary": {"learner.inner_lr": 0.3}}
 _ADAPTS_ENCODER: Defaults = {
     "": {"learner.normalisation": "support", "train.validation_episodes": 100},
     "pretrained": {"learner.normalisation": "running"},
@@ -27,9 +28,13 @@ _DESCENT = _merged(
     {
         # A head that starts from one row must move much further than the encoder. A rate that the user
         # sets holds for both, as in the papers.
-        "!learner.inner_lr": {"learner.head_inner_lr": 2.0},
+        "!learner.inner_lr": {"learner.head_inner_lr": 0.8},
+        "!learner.inner_lr binary": {"learner.head_inner_lr": 0.3},
         "pretrained": {"learner.inner_lr": 0.001},
     },
+)
+_LSTM = _merged(
+    _ADAPTS_ENCODER, {"!scratch": {"learner.input_gate": -0.5}, "scratch": {"encoder.normalise": False}}
 )
 _ONE_TASK: Defaults = {"": {"train.batch_size": 1}}
 
@@ -61,14 +66,14 @@ _LEARNERS: list[tuple[str, str, type[c.LearnerConfig], str, Defaults]] = [
         "metalstm:MetaLSTM",
         c.MetaLSTMConfig,
         "An LSTM as optimiser, one task a step (Ravi and Larochelle 2017)",
-        _merged(_ADAPTS_ENCODER, _ONE_TASK),
+        _merged(_LSTM, _ONE_TASK),
     ),
     (
         "metalstm++",
         "metalstm:MetaLSTM",
         c.MetaLSTMConfig,
         "MetaLSTM on batches (Aimen et al.)",
-        _ADAPTS_ENCODER,
+        _LSTM,
     ),
 ]
 

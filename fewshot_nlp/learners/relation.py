@@ -1,5 +1,6 @@
 """Relation networks (Sung et al. 2018)."""
 
+import math
 from contextlib import nullcontext
 
 import torch
@@ -27,12 +28,6 @@ class MapRelation(nn.Module):
         self.second = ConvBlock(_FILTERS, _FILTERS, padded=padded)
         side = side // 4 if padded else ((side - 2) // 2 - 2) // 2
         self.output = nn.Sequential(nn.Linear(_FILTERS * side**2, hidden), nn.ReLU(), nn.Linear(hidden, 1))
-        for layer in self.modules():
-            if isinstance(layer, nn.Conv2d):
-                nn.init.kaiming_normal_(layer.weight, mode="fan_out")
-            elif isinstance(layer, nn.Linear):
-                nn.init.normal_(layer.weight, std=0.01)
-                nn.init.ones_(layer.bias)
 
     def forward(self, pair: tuple[Tensor, Tensor]) -> Tensor:
         # A convolution of two stacked maps is the sum of one of each, so it need not run for every pair.
@@ -67,11 +62,15 @@ class RelationNet(SquaredErrorLearner):
     def __init__(self, config: RelationConfig, encoder: Encoder, ways: int) -> None:
         super().__init__(config, encoder, ways)
         shape = encoder.map_shape
-        self.relation: nn.Module
+        self.relation: MapRelation | VectorRelation
         if shape and shape[1] >= 4:
             self.relation = MapRelation(shape, config.hidden or 8)
         else:
             self.relation = VectorRelation(encoder.dim, config.hidden or 256)
+        if config.start == "paper":
+            self.relation.apply(_as_in_the_paper)
+        else:  # From the paper's start, the first hundreds of steps only lower every score to this.
+            nn.init.constant_(self.relation.output.get_parameter("2.bias"), -math.log(ways - 1))
 
     def summarise(self, features: Tensor, labels: Tensor) -> Tensor:
         return membership(labels, features) @ features
@@ -83,3 +82,11 @@ class RelationNet(SquaredErrorLearner):
 
     def query_losses(self, scores: Tensor, labels: Tensor) -> Tensor:
         return super().query_losses(scores, labels) / scores.shape[1]
+
+
+def _as_in_the_paper(layer: nn.Module) -> None:
+    if isinstance(layer, nn.Conv2d):
+        nn.init.kaiming_normal_(layer.weight, mode="fan_out")
+    elif isinstance(layer, nn.Linear):
+        nn.init.normal_(layer.weight, std=0.01)
+        nn.init.ones_(layer.bias)

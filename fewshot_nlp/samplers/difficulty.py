@@ -8,9 +8,11 @@ from fewshot_nlp.episodes.config import EpisodeConfig
 from fewshot_nlp.episodes.drawing import query_counts
 from fewshot_nlp.episodes.episode import Episode
 from fewshot_nlp.episodes.pool import Pool
+from fewshot_nlp.errors import InputError
 from fewshot_nlp.samplers.config import CurriculumConfig
 
 _CHUNK_VALUES = 1 << 20
+_MOST_BUFFERED = 100_000_000
 
 
 class DifficultyIndex:
@@ -26,6 +28,11 @@ class DifficultyIndex:
     ) -> None:
         """`features` has a row for each of the pool's items, and all rows have one length."""
         self._pool, self._shape, self._config = pool, shape, config
+        if config.buffer * shape.ways * shape.shots > _MOST_BUFFERED:
+            most = _MOST_BUFFERED // (shape.ways * shape.shots)
+            raise InputError(
+                f"Support sets this large fill memory. Lower sampler.buffer to {most:,} or less."
+            )
         self._features = torch.from_numpy(features)
         draw = _balanced_classes if config.variance_control else _uniform_classes
         classes = draw(pool, shape.ways, config.buffer, rng)

@@ -20,6 +20,7 @@ def read_tasksets(parts: Mapping[str | None, Any]) -> list[Table]:
     """`parts` holds one dataset under None, or one for each split."""
     roots = {id(list(_wrapped(part))[-1]) for part in parts.values()}
     tables = []
+    numbers: dict[str | None, set[Any]] = {}
     for split, part in parts.items():
         dataset, positions = _rows(part)
         name = type(part).__name__ + (f" [{split}]" if split else "")
@@ -33,6 +34,7 @@ def read_tasksets(parts: Mapping[str | None, Any]) -> list[Table]:
         notes: tuple[str, ...] = ()
         if not names and len(roots) > 1 and hasattr(dataset, "labels_to_indices"):
             # learn2learn's benchmarks number the classes of each split from 0.
+            numbers[split] = set(labels)
             names = {label: f"{split}/{label}" for label in set(labels) if isinstance(label, int)}
             notes = (
                 "As in learn2learn's benchmarks, equal label numbers in two splits are different classes.",
@@ -40,6 +42,14 @@ def read_tasksets(parts: Mapping[str | None, Any]) -> list[Table]:
         columns = [items, Column("label", [names.get(label, label) for label in labels], "class")]
         row_name = lambda at, positions=positions: f"index {positions[at]}"  # noqa: E731
         tables.append(Table(name=name, columns=columns, split=split, row_name=row_name, notes=notes))
+    if twins := [
+        str(split) for split in numbers if split != "train" and numbers[split] == numbers.get("train")
+    ]:
+        raise InputError(
+            f"The train and {twins[0]} sets have the very same label numbers, which may or may not be the "
+            "same classes. If they are, pass the datasets without their MetaDataset wrappers; if not, give "
+            "them different numbers, or names in `class_to_idx`."
+        )
     return tables
 
 

@@ -17,6 +17,7 @@ from fewshot_nlp.training.feed import Feed
 from fewshot_nlp.training.probe import require_finite
 
 _QUERY_CHUNK = 256
+_MOST_FEATURES = 2**28  # A gigabyte. Past it, as with large feature maps, episodes are scored in parts.
 _MEASURES = ("accuracy", "balanced_accuracy", "majority_accuracy")
 
 
@@ -51,6 +52,10 @@ def _from_features(learner: MetricLearner, feed: Feed, episodes: Sequence[Episod
     used = np.zeros(len(feed.names.items), bool)
     for episode in episodes:
         used[episode.items] = True
+    if used.sum() * learner.encoder.dim > _MOST_FEATURES and len(episodes) > 1:
+        for half in (episodes[: len(episodes) // 2], episodes[len(episodes) // 2 :]):
+            yield from _from_features(learner, feed, half)
+        return
     row = used.cumsum() - 1
     features = torch.cat(
         list(embed_in_order(learner.embed, feed.inputs, np.flatnonzero(used), feed.device, "Embedding"))

@@ -76,7 +76,7 @@ class Trainer(Resumable):
         trials = self.sampler.select(probe)
         weights = np.asarray(self.weighting.weights(trials, probe), float)
         shares = list(zip(trials, weights, strict=True))
-        if self.weighting.trains_on_trusted and probe.trusted:
+        if probe.trusted:  # It joins the update as one more task, whatever the weighting.
             shares = [(trial, weight * len(trials) / (len(trials) + 1)) for trial, weight in shares]
             shares.append((probe.trusted, 1 / (len(trials) + 1)))
         self.learner.zero_grad()

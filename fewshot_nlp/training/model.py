@@ -29,7 +29,11 @@ def build_encoder(config: EncoderConfig, modality: str, module: nn.Module | None
     if module is None:
         raise InputError("This run's encoder is your own nn.Module. In Python, pass it again as encoder=.")
     # A copy, so that training leaves the caller's module as it was and can be repeated from it.
-    return deepcopy(module) if isinstance(module, Encoder) else build(config, deepcopy(module))
+    copy = deepcopy(module)
+    if not isinstance(copy, Encoder):
+        return build(config, copy)
+    copy.identity, copy.pinned = None, {}  # It may have been trained, so nothing cached is known to fit it.
+    return copy
 
 
 def build_learner(

@@ -20,9 +20,8 @@ def unseen(splits: Splits, run: TrainedRun) -> tuple[Pool, list[str]]:
     A class was trained on if its name was, or most of its items. Items are known by their content.
     """
     pool = splits.test
-    if (
-        splits.fingerprint == run.data["fingerprint"]
-    ):  # Its own splits, whose names may be alike and yet differ.
+    # The run's own splits are already apart, though their names may be alike.
+    if splits.fingerprint == run.data["fingerprint"]:
         return pool, []
     seen = load_state(run.folder.seen)
     keys = seen["items"].view(np.uint64)

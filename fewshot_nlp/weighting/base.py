@@ -16,9 +16,6 @@ from fewshot_nlp.training.setup import Setup
 class Weighting(Resumable):
     """The plain mean, until a method overrides something. Attributes named in `saved` survive a resume."""
 
-    trains_on_trusted = True
-    """Whether the step's trusted task, if there is one, joins the update as one more task."""
-
     def __init__(self, config: Any, setup: Setup) -> None:
         self.config, self.setup = config, setup
 

@@ -28,10 +28,10 @@ class AttentionPlusConfig(WeightingConfig):
     """What the scorer sees of a task."""
     memory: int = Field(400, ge=20)
     """Recent tasks that the scorer is fitted to."""
-    sharpness: float = Field(4.0, ge=0)
+    agreement: float = Field(2.0, ge=0)
     """How strongly the expected agreement with the look-ahead moves a weight."""
-    likeness: float = 1.0
-    train_on_trusted: bool = False
+    likeness: float = Field(2.0, ge=0)
+    """How strongly a task's likeness to the trusted tasks moves its weight."""
 
 
 class TAMLConfig(WeightingConfig):

@@ -49,3 +49,11 @@ def test_plain_datasets_share_their_label_numbers():
         {"train": TensorDataset(LEVELS[:2], LABELS[:2]), "test": TensorDataset(LEVELS[2:], LABELS[2:])}
     )
     assert (rows.labels, rows.splits) == (["0", "1", "0", "1"], ["train", "train", "test", "test"])
+
+
+def test_wrapped_sets_with_the_very_same_numbers_are_ambiguous():
+    parts = {"train": TensorDataset(LEVELS[:2], LABELS[:2]), "test": TensorDataset(LEVELS[2:], LABELS[2:])}
+    for part in parts.values():
+        part.labels_to_indices = {0: [0], 1: [1]}  # What marks a MetaDataset.
+    with pytest.raises(InputError, match="very same label numbers"):
+        read(parts)

@@ -1,0 +1,85 @@
+"""Our task attention: one linear scorer for every task, fitted afresh to the recent ones each step."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch.nn.functional as F
+from scipy.special import expit
+from torch import Tensor
+
+from fewshot_nlp.training.probe import Probe, Trial
+from fewshot_nlp.training.setup import Setup
+from fewshot_nlp.weighting.base import Weighting
+from fewshot_nlp.weighting.config import AttentionPlusConfig
+from fewshot_nlp.weighting.inputs import describe, logged
+
+_FEWEST = 20
+_RIDGE = 0.3
+
+
+class AttentionPlus(Weighting):
+    saved = ("seen", "rewards", "trusted", "gates", "waiting")
+
+    def __init__(self, config: AttentionPlusConfig, setup: Setup) -> None:
+        super().__init__(config, setup)
+        # The inputs of recent tasks with their rewards, those of recent trusted tasks, and recent gates.
+        self.seen, self.trusted = np.empty((2, 0, len(config.inputs)))
+        self.rewards, self.gates = np.empty((2, 0))
+        self.waiting: tuple[np.ndarray, list[Tensor]] | None = None
+        """The last step's inputs and gradients, until this step gives them a look-ahead."""
+
+    def weights(self, trials: Sequence[Trial], probe: Probe) -> np.ndarray:
+        inputs, gradients = describe(trials, self.config.inputs), [trial.gradient for trial in trials]
+        probe.log["inputs"] = logged(inputs, self.config.inputs)
+        if probe.trusted:
+            described = describe([probe.trusted], self.config.inputs)
+            self.trusted = self._recent(self.trusted, described, self.setup.batch_size)
+            self._reward(inputs, gradients, probe.trusted.gradient)
+        else:
+            if self.waiting:
+                self._reward(*self.waiting, sum(gradients[1:], gradients[0]))
+            self.waiting = inputs, gradients
+        if len(self.seen) < _FEWEST:
+            return super().weights(trials, probe)
+
+        gates = np.exp(self._scores(inputs).clip(-20, 0))
+        if "accuracy" in self.config.inputs:  # A task that the model solves cannot have chance labels.
+            chance = 1 / self.setup.shape.ways
+            skill = (np.array([trial.accuracy for trial in trials]) - chance).clip(min=0) / (1 - chance)
+            gates += (1 - gates) * skill**2
+        # Normalised over recent tasks, not over the batch, so a batch of bad tasks hardly counts.
+        self.gates = self._recent(self.gates, gates)
+        return gates / self.gates.mean() / len(gates)
+
+    def _scores(self, inputs: np.ndarray) -> np.ndarray:
+        centre, spread = self.seen.mean(0), self.seen.std(0) + 1e-8
+        now, seen, trusted = (((x - centre) / spread).clip(-3, 3) for x in (inputs, self.seen, self.trusted))
+        rewards = (self.rewards - self.rewards.mean()) / (self.rewards.std() + 1e-8)
+        gram = seen.T @ seen / len(seen) + _RIDGE * np.eye(seen.shape[1])
+        scores = self.config.agreement * now @ np.linalg.solve(gram, seen.T @ rewards / len(seen))
+        if len(trusted):
+            *slopes, offset = log_density_ratio(trusted, seen)
+            scores += self.config.likeness * (now @ slopes + offset)
+        return scores
+
+    def _reward(self, inputs: np.ndarray, gradients: list[Tensor], ahead: Tensor) -> None:
+        ahead = F.normalize(ahead, dim=0)
+        cosines = [float(g.to(ahead) @ ahead) / (float(g @ g) ** 0.5 + 1e-12) for g in gradients]
+        self.seen = self._recent(self.seen, inputs)
+        self.rewards = self._recent(self.rewards, np.array(cosines))
+
+    def _recent(self, old: np.ndarray, new: np.ndarray, every: int = 1) -> np.ndarray:
+        return np.concatenate([old, new])[-max(_FEWEST, len(new), self.config.memory // every) :]
+
+
+def log_density_ratio(these: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Slopes and offset of ln p(x | these) / p(x | others): a balanced logistic regression, by Newton's method."""
+    points = np.pad(np.vstack([these, others]), [(0, 0), (0, 1)], constant_values=1)
+    labels = np.arange(len(points)) < len(these)
+    shares = np.where(labels, 0.5 / len(these), 0.5 / len(others))
+    fitted, penalty = np.zeros(points.shape[1]), 1 / len(these)
+    for _ in range(6):
+        chances = expit(points @ fitted)
+        curvature = (points.T * shares * chances * (1 - chances)) @ points + penalty * np.eye(len(fitted))
+        fitted -= np.linalg.solve(curvature, points.T @ (shares * (chances - labels)) + penalty * fitted)
+    return fitted
