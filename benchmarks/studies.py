@@ -62,12 +62,10 @@ def noise_run(dataset: str, arm: str, seed: int) -> Any:
 
 
 def learners() -> None:
-    print("| Learner | CIFAR-FS | Episodes a second | Banking77 | Episodes a second |\n|---|--:|--:|--:|--:|")
+    print("| Learner | CIFAR-FS | Banking77 |\n|---|--:|--:|")
     for learner in available("learner"):
-        cells = [
-            f"{100 * r['test']['accuracy']:.1f} ± {100 * r['test']['ci95']:.1f} | {r['train']['episodes_per_second']:.0f}"
-            for r in (learner_run(dataset, learner) for dataset in SMALL)
-        ]
+        scores = [learner_run(dataset, learner)["test"] for dataset in SMALL]
+        cells = [f"{100 * score['accuracy']:.1f} ± {100 * score['ci95']:.1f}" for score in scores]
         print(f"| `{learner}` | {' | '.join(cells)} |")
 
 
@@ -85,9 +83,7 @@ def noise() -> None:
         scores = {
             arm: 100 * np.array([r["test"]["accuracy"] for r in found]) for arm, found in results.items()
         }
-        print(
-            f"\n| {dataset} | Accuracy | Against `mean` | By seed | Weight on noisy tasks |\n|---|--:|--:|--:|--:|"
-        )
+        print(f"\n| {dataset} | Accuracy | Against `mean` | By seed | Noisy weight |\n|---|--:|--:|--:|--:|")
         for arm, found in results.items():
             gains = scores[arm] - scores["mean" if found[0]["noise"] else "clean mean"]
             share = np.mean([noisy_share(r["run"]) for r in found])

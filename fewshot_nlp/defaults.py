@@ -56,9 +56,7 @@ def parts_of(keys: Mapping[str, Any], modality: str) -> dict[str, Part]:
 
 def build_config(keys: Mapping[str, Any], modality: str) -> Config:
     """From a full set of keys, such as a run folder's."""
-    kinds = SECTIONS | {
-        kind: part.config or SECTIONS[kind] for kind, part in parts_of(keys, modality).items()
-    }
+    kinds = _section_types(parts_of(keys, modality))
     return Config(**{name: build_section(name, kind, section_of(keys, name)) for name, kind in kinds.items()})
 
 
@@ -84,11 +82,8 @@ def resolve(given: Keys, modality: str, from_data: Mapping[str, Any]) -> Config:
         # A shorter budget gets a shorter warm-up. Its clean labels would undo an experiment on noise.
         usual = _applying(ordered, tags)
         episodes = first_pass.train.episodes if "train.episodes" in given else 0
-        share = (
-            0
-            if "noisy" in tags
-            else min(1, episodes / usual.get("train.episodes", TrainConfig().episodes) or 1)
-        )
+        budget = usual.get("train.episodes", TrainConfig().episodes)
+        share = 0 if "noisy" in tags else min(1, episodes / budget or 1)
         given["warmup.steps"] = round(usual.get("warmup.steps", 0) * share)
     if build_section("warmup", WarmupConfig, section_of(given, "warmup")).steps:
         tags.add("warm")
@@ -96,6 +91,10 @@ def resolve(given: Keys, modality: str, from_data: Mapping[str, Any]) -> Config:
     config = build_config(_known(names | defaults | given, parts, given), modality)
     _check_combination(config, tags)
     return config
+
+
+def _section_types(parts: dict[str, Part]) -> dict[str, Any]:
+    return SECTIONS | {kind: part.config or SECTIONS[kind] for kind, part in parts.items()}
 
 
 def _applying(parts: list[Part], tags: set[str]) -> Keys:
@@ -109,8 +108,7 @@ def _applying(parts: list[Part], tags: set[str]) -> Keys:
 
 def _known(keys: Keys, parts: dict[str, Part], given: Keys) -> Keys:
     """Drops defaults that the chosen parts have no option for. The user's keys stay, to be checked."""
-    kinds = SECTIONS | {kind: part.config or SECTIONS[kind] for kind, part in parts.items()}
-    fields = {f"{name}.{key}" for name, kind in kinds.items() for key in kind.model_fields}
+    fields = {f"{name}.{key}" for name, kind in _section_types(parts).items() for key in kind.model_fields}
     return {key: value for key, value in keys.items() if key in fields or key in given}
 
 

@@ -13,7 +13,7 @@ class TrainingError(RuntimeError):
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    return next(iter(get_close_matches(name.lower(), list(known), n=1, cutoff=cutoff)), None)
+    return next(iter(get_close_matches(str(name).lower(), list(known), n=1, cutoff=cutoff)), None)
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -19,6 +19,7 @@ from fewshot_nlp.errors import InputError, unknown
 from fewshot_nlp.loading import load_dataset
 from fewshot_nlp.progress import note
 from fewshot_nlp.settings import build_section, section_of
+from fewshot_nlp.sources.shape import fitting_shape
 from fewshot_nlp.sources.table import image_items
 from fewshot_nlp.storage.cache import cache_dir, digest
 
@@ -56,6 +57,8 @@ class EpisodeStream(IterableDataset[dict[str, Any]]):
             **(part.defaults.get("", {}) if part else {}),
         }
         given = {k: v for k, v in {"ways": ways, "shots": shots, "queries": queries}.items() if v is not None}
+        if not splits.benchmark:
+            defaults |= fitting_shape(splits.pools, {f"episode.{k}": v for k, v in given.items()})
         self.shape = build_section("episode", EpisodeConfig, section_of(defaults, "episode") | given)
         self.pool, notes = eligible(splits.pools[split], self.shape, split)
         for text in notes:

@@ -10,11 +10,11 @@ from fewshot_nlp.episodes.splits import Splits
 from fewshot_nlp.errors import InputError, listing, unknown
 from fewshot_nlp.progress import note
 from fewshot_nlp.settings import build_section
+from fewshot_nlp.sources.columns import header_key
 from fewshot_nlp.sources.config import DataConfig
 from fewshot_nlp.sources.reading import HUB, read_tables
 from fewshot_nlp.sources.repeats import repeat_notes
 from fewshot_nlp.sources.rows import Rows, rows_of
-from fewshot_nlp.sources.shape import fitting_shape
 from fewshot_nlp.sources.splitting import TooFewClasses, split_classes
 from fewshot_nlp.sources.table import Table
 
@@ -65,10 +65,16 @@ def describe(config: DataConfig) -> dict[str, Any]:
 
 
 def read_pool(source: Any, config: DataConfig) -> Pool:
-    """All labelled rows of one source, unsplit. Another source's `config` gives only the columns."""
+    """All labelled rows of one source, unsplit. Another source's `config` names the shared columns."""
     if source_name(source) != source_name(config.name):
         config = config.model_copy(update=dict.fromkeys(("sheet", "config", "revision", "split")))
-    rows = rows_of(read_tables(source, config), config)
+    tables = read_tables(source, config)
+    present = {header_key(column.name) for table in tables for column in table.columns}
+    named = {
+        key: name for key, name in config.model_dump(exclude_none=True).items() if key.endswith("_column")
+    }
+    absent = dict.fromkeys(key for key, name in named.items() if header_key(name) not in present)
+    rows = rows_of(tables, config.model_copy(update=absent))
     for text in (*rows.notes, *repeat_notes(rows)):
         note(text)
     return rows.pool
@@ -90,6 +96,11 @@ def _tables(config: DataConfig, source: Any) -> list[Table]:
             f"This run's data was a {name.strip('<>')} in memory, which a run does not store. Pass it again, "
             "as in evaluate(run, dataset), or give a file with --dataset."
         )
+    if all(Path(name, file).is_file() for file in ("config.toml", "metrics.jsonl")):
+        raise InputError(
+            f"{name} is a run, not data. Score it with `fsl eval {name}`, or go on with it: "
+            f"fsl train --config {name}/config.toml --out {name} --resume"
+        )
     if name.startswith(HUB) or _is_path(name):
         return read_tables(name, config)
     if "://" in name:
@@ -108,14 +119,12 @@ def _tables(config: DataConfig, source: Any) -> list[Table]:
 
 def _split(rows: Rows, config: DataConfig) -> Splits:
     pools, rule, notes = split_classes(rows, config)
-    defaults, fitted = fitting_shape(pools)
-    if rows.revision:
-        defaults["data.revision"] = rows.revision
     return Splits(
         name=_short_name(config),
         rule=rule,
-        notes=(*rows.notes, *repeat_notes(rows), *notes, *fitted),
-        defaults=defaults,
+        notes=(*rows.notes, *repeat_notes(rows), *notes),
+        defaults={"data.revision": rows.revision} if rows.revision else {},
+        benchmark=False,
         **pools,
     ).without_leaks()
 

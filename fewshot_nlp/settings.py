@@ -2,6 +2,7 @@
 
 import json
 import os
+import reprlib
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,8 +10,9 @@ from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from fewshot_nlp.catalogue import available
 from fewshot_nlp.config import SECTIONS, SHORT_NAMES
-from fewshot_nlp.errors import InputError, unknown
+from fewshot_nlp.errors import InputError, listing, unknown
 from fewshot_nlp.options import Section
 
 Keys = dict[str, Any]
@@ -25,7 +27,20 @@ def gather(options: Mapping[str, Any], overrides: Overrides = (), file: str | Pa
             _assignment(text) for text in ([overrides] if isinstance(overrides, str) else overrides)
         )
     stored = {key: value for key, value in read_toml(Path(file)).items() if key != "format"} if file else {}
-    return flatten(stored) | flatten(options) | flatten(overrides)
+    asked = flatten(options) | flatten(overrides)
+    return _without_replaced(flatten(stored), asked) | asked
+
+
+def _without_replaced(stored: Keys, asked: Keys) -> Keys:
+    """A file's keys, less the options of a part that a flag replaces with one that has no use for them."""
+    for kind in ("encoder", "learner", "sampler", "weighting"):
+        name = asked.get(f"{kind}.name")
+        if isinstance(name, str) and name != stored.get(f"{kind}.name", name):
+            part = None if kind == "encoder" else available(kind).get(name)
+            fields = ((part and part.config) or SECTIONS[kind]).model_fields
+            dropped = {f"{kind}.{key}" for key in section_of(stored, kind) if key not in fields}
+            stored = {key: value for key, value in stored.items() if key not in dropped}
+    return stored
 
 
 def flatten(options: Mapping[str, Any]) -> Keys:
@@ -55,6 +70,11 @@ def section_of(keys: Mapping[str, Any], name: str) -> Keys:
 
 def build_section(name: str, kind: type[S], values: Mapping[str, Any]) -> S:
     for key in values.keys() - kind.model_fields.keys():
+        parts = available(name).values()
+        if owners := [part.name for part in parts if part.config and key in part.config.model_fields]:
+            raise InputError(
+                f"{name}.{key} is an option of {listing(owners)}, not of {values.get('name')}. Leave it out."
+            )
         owner = f" of {values['name']}" if "name" in values and name != "data" else ""
         raise unknown(f"option{owner}", f"{name}.{key}", (f"{name}.{known}" for known in kind.model_fields))
     try:
@@ -63,7 +83,7 @@ def build_section(name: str, kind: type[S], values: Mapping[str, Any]) -> S:
         first = error.errors()[0]
         key = f"{name}.{first['loc'][0]}" if first["loc"] else name
         flags = [f" (--{short.replace('_', '-')})" for short, long in SHORT_NAMES.items() if long == key]
-        found = "is not set" if first["type"] == "missing" else f"cannot be {first['input']!r}"
+        found = "is not set" if first["type"] == "missing" else f"cannot be {reprlib.repr(first['input'])}"
         raise InputError(f"{key}{''.join(flags)} {found}. {first['msg']}.") from None
 
 

@@ -69,7 +69,10 @@ def test_set_beats_flags_which_beat_the_file(fsl):
         (["train", "toy-digits", "--learner", "protonet"], "Did you mean 'proto'?"),
         (["train", "toy-digits", "--encoder", "conv-4"], "Did you mean 'conv4'?"),
         (["train", "toy-digits", "--set", "warmup.step=1"], "Did you mean 'warmup.steps'?"),
-        (["train", "toy-digits", "--set", "learner.inner_lr=1"], "Unknown option of proto"),
+        (
+            ["train", "toy-digits", "--set", "learner.inner_lr=1"],
+            "an option of maml, fomaml, anil, metasgd, not of proto",
+        ),
         (["train", "toy-digits", "--set", "lr=1"], "write warmup.lr or train.lr"),
         (["train", "toy-digits", "--set", "train.lr"], "takes section.key=value"),
         (["train", "toy-digits", "--set", "train.lr=nan"], "train.lr cannot be 'nan'"),

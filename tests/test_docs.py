@@ -16,7 +16,7 @@ def own_catalogue():
     catalogue._parts.cache_clear()
 
 
-@pytest.mark.parametrize("page", ["docs/extending.md", "docs/training.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/extending.md", "docs/training.md"])
 def test_examples_run(page, own_catalogue):
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)), names)

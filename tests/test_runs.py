@@ -171,7 +171,7 @@ def test_a_damaged_run_is_refused(file, harm):
     path = train(IMAGES, **QUICK).folder / file
     path.write_bytes(path.read_bytes()[:25]) if harm == "cut" else path.unlink()
     with pytest.raises(InputError, match=file):
-        evaluate(path.parent, IMAGES)
+        evaluate(path.parent, toys.splits("image", 21))
 
 
 def test_a_newer_format_is_refused():
@@ -228,3 +228,27 @@ def test_scoring_in_parts_gives_the_same(monkeypatch):
     result = train(IMAGES, **QUICK)
     monkeypatch.setattr("fewshot_nlp.training.evaluation._MOST_FEATURES", 300)
     assert evaluate(result, IMAGES)["test"] == result["test"]
+
+
+def test_a_flag_replaces_a_stored_configs_method():
+    first = train(IMAGES, **QUICK, weighting={"name": "attention+", "trusted": 0.25})
+    again = train(IMAGES, config=first.folder / "config.toml", weighting="mean", learner="matching")
+    assert (again["learner"], again["weighting"], again["train"]["extra_episodes"]) == ("matching", "mean", 3)
+
+
+def test_resume_names_the_differences_from_an_unfinished_run():
+    (train(IMAGES, **QUICK).folder / "result.json").unlink()
+    with pytest.raises(InputError, match=r"episode\.shots was 1, now 2"):
+        train(IMAGES, resume=True, shots=2, **QUICK)
+
+
+@pytest.mark.parametrize("kind", ["bilstm", "frozen text", "conv4", "frozen image"])
+def test_a_loaded_learner_classifies_plain_examples(kind, tiny):
+    modality, options = tiny(kind)
+    run, pool = (
+        load_run(train(toys.splits(modality), episodes=8, **toys.SMALL, **options).folder),
+        toys.splits(modality).test,
+    )
+    examples = [pool.items[entry.members[0]] for entry in pool.classes[:3]]
+    state = run.learner.adapt(run.inputs(examples), torch.tensor([2, 0, 1]))
+    assert run.learner.predict(state, run.inputs(examples[::-1])).argmax(1).tolist() == [1, 0, 2]

@@ -198,7 +198,11 @@ def test_the_users_trusted_examples_are_used_and_never_leak(tiny, tmp_path):
     ]
     rows.append(f"{data.test.items[-1 + len(data.test.items)]},{data.train.classes[0].name}")
     (tmp_path / "clean.csv").write_text("\n".join(["text,label", *rows]))
-    run = toys.build_run(*tiny("bilstm"), weighting={"name": "attention+", "trusted_data": "clean.csv"})
+    run = toys.build_run(
+        *tiny("bilstm"),
+        weighting={"name": "attention+", "trusted_data": "clean.csv"},
+        label_column="the main file's",
+    )
     trusted, _ = run.trainer.bench.trusted
     assert sorted(trusted.items.texts) == sorted(row.split(",")[0] for row in rows[:20])
     assert run.setup.pool.sizes.sum() == data.train.sizes.sum() - 20

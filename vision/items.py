@@ -54,6 +54,12 @@ class Images(Items):
         images.side = int(np.median(cached_array("sides", images.fingerprint, sides, (), np.int32)))
         return images
 
+    @classmethod
+    def of(cls, examples: Sequence[Any]) -> Self:
+        if isinstance(examples, str) or not len(examples):
+            raise InputError("This is an image model. Give it a list of one or more pictures or paths.")
+        return cls.read(examples, "example {}".format)
+
     def __getitem__(self, position: int) -> Image.Image:
         return self._picture(position)
 

@@ -1,9 +1,11 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+from fewshot_nlp import __version__
 from fewshot_nlp.cli import data, demo, listing, runs
 from fewshot_nlp.errors import InputError, TrainingError
 from fewshot_nlp.progress import note
@@ -12,8 +14,26 @@ app = typer.Typer(
     help="Few-shot learning for text and images, with difficulty curricula and task attention.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,
 )
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"fewshot-nlp {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 app.command()(demo.demo)
 app.command()(runs.train)
 app.command("eval")(runs.evaluate)

@@ -70,13 +70,8 @@ def _show_parts(lists: dict[str, list[dict[str, Any]]]) -> None:
 
 
 def _show_options(rows: list[dict[str, Any]]) -> None:
-    def cells(row: dict[str, Any]) -> list[str]:
-        only = f" For {', '.join(row['parts'])}." if row["parts"] else ""
-        return [
-            row["key"],
-            "" if row["default"] is None else json.dumps(row["default"]),
-            f"{row['help'] or ''}{only}",
-        ]
-
-    table(["option", "default", ""], map(cells, rows), words=3)
+    for row in rows:
+        default = "" if row["default"] is None else f" = {json.dumps(row['default'])}"
+        only = f"  ({', '.join(row['parts'])})" if row["parts"] else ""
+        say(f"{row['key']}{default}{only}\n    {row['help'] or ''}")
     say("\nDatasets, encoders and learners bring other defaults. A run's config.toml has those it used.")

@@ -61,6 +61,8 @@ def show_result(result: dict[str, Any]) -> None:
         warmup = f"{trained['warmup_steps']:,} warm-up steps, then " if trained["warmup_steps"] else ""
         say(f"\n{warmup}{trained['episodes']:,} episodes at {trained['episodes_per_second']:.1f} a second.")
         say(f"Best validation accuracy {best['accuracy']:.1%}, after {best['episodes']:,} episodes.")
+        if trained["episodes"] and not best["episodes"]:
+            say("The episodes never improved on it, so the scores are those of the model before them.")
         say(f"Run folder: {result['run']}")
 
 

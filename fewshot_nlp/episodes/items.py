@@ -18,6 +18,11 @@ class Items(ABC):
     keys: np.ndarray
     """A 64-bit hash of each item's content: equal items have equal keys."""
 
+    @classmethod
+    @abstractmethod
+    def of(cls, examples: Sequence[Any]) -> Self:
+        """From a user's own values."""
+
     def __len__(self) -> int:
         return len(self.keys)
 

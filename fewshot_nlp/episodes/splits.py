@@ -24,6 +24,8 @@ class Splits:
     """What a user should know of how the data was read. Shown, and kept in the result."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     """Options that suit this data, as {"section.key": value}."""
+    benchmark: bool = True
+    """A benchmark's episodes have a set shape. Those of a user's data shrink to fit its classes."""
 
     def __post_init__(self) -> None:
         titles = {split: {entry.title for entry in pool.classes} for split, pool in self.pools.items()}

@@ -40,7 +40,12 @@ def supplied(splits: Splits, trusted: Pool) -> tuple[Pool, Pool, list[str]]:
     kept = kept.compact().without(np.concatenate([pool.items.keys for pool in held_out]))
     lost = len(trusted.items) - len(kept.items)
     notes = [f"Left out {lost:,} trusted examples that belong to validation or test data."] if lost else []
-    return divide(splits.train, np.isin(splits.train.items.keys, kept.items.keys))[0], kept, notes
+    shared = np.isin(splits.train.items.keys, kept.items.keys)
+    if shared.any():
+        notes.append(
+            f"{shared.sum():,} of {len(shared):,} training examples are trusted, and so in no other task."
+        )
+    return divide(splits.train, shared)[0], kept, notes
 
 
 def divide(pool: Pool, chosen: np.ndarray) -> tuple[Pool, Pool]:

@@ -23,7 +23,7 @@ class InductionNet(SquaredErrorLearner):
         self.output = nn.Linear(config.slices, 1)
         if config.start == "similarity":  # From a random start, many-class tasks stay at chance for long.
             with torch.no_grad():  # Each slice then adds a multiple of c·Wq to the score.
-                self.tensor += 3 * self.output.weight.T.sign() * self.transform.weight[:, None]
+                self.tensor.add_(3 * self.output.weight.T.sign() * self.transform.weight[:, None])
                 self.output.bias.fill_(-4)
 
     def induce(self, features: Tensor, labels: Tensor) -> Tensor:

@@ -7,26 +7,31 @@ import numpy as np
 
 from fewshot_nlp.episodes.config import EpisodeConfig
 from fewshot_nlp.episodes.pool import Pool
+from fewshot_nlp.progress import note
+from fewshot_nlp.settings import build_section, section_of
 
 
-def fitting_shape(pools: Mapping[str, Pool]) -> tuple[dict[str, Any], list[str]]:
-    """Defaults for ways and queries where the usual ones ask for more than there is, and a note."""
-    usual = EpisodeConfig()
+def fitting_shape(
+    pools: Mapping[str, Pool], given: Mapping[str, Any], inherited: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Fewer ways and queries where the usual ones ask for more than there is. What was `given` stays."""
+    usual = build_section("episode", EpisodeConfig, section_of({**(inherited or {}), **given}, "episode"))
     sizes = {
         split: [np.sort(pool.sizes[classes])[::-1] for classes in pool.groups.values()]
         for split, pool in pools.items()
         if pool.classes
     }
-    if not sizes:
-        return {}, []
     # Every test class must fill an episode. Elsewhere those that cannot are left out.
     test = sizes.pop("test")
     ways = max(2, min(usual.ways, *map(len, test), *(max(map(len, groups)) for groups in sizes.values())))
     largest = (max(group[ways - 1] for group in groups if len(group) >= ways) for groups in sizes.values())
-    queries = max(1, int(min(usual.queries + 1, *(group[-1] for group in test), *largest)) - usual.shots)
+    queries = max(1, int(min([*(group[-1] for group in test), *largest])) - usual.shots)
     fitted = {
-        name: value for name, value in (("ways", ways), ("queries", queries)) if value < getattr(usual, name)
+        name: value
+        for name, value in (("ways", ways), ("queries", queries))
+        if value < getattr(usual, name) and f"episode.{name}" not in given
     }
-    told = " and ".join(f"--{name} {value}" for name, value in fitted.items())
-    notes = [f"The classes are few or small, so the default for this data is {told}."] if fitted else []
-    return {f"episode.{name}": value for name, value in fitted.items()}, notes
+    if fitted:
+        told = " and ".join(f"--{name} {value}" for name, value in fitted.items())
+        note(f"The classes are few or small, so episodes have {told}.")
+    return {f"episode.{name}": value for name, value in fitted.items()}

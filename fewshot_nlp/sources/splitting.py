@@ -28,8 +28,8 @@ class TooFewClasses(InputError):
 
     def __init__(self, cause: str) -> None:
         super().__init__(
-            f"{cause} For a classifier of these classes, `fsl fit` is planned, but not in this release. "
-            "To score a finished run on all of them, use `fsl eval RUN --dataset DATA --set data.split_by=none`."
+            f"{cause} To score a finished run on all of them, use `fsl eval RUN --dataset DATA --set "
+            "data.split_by=none`. A classifier of them is for `fsl fit`, which is not in this release."
         )
 
 

@@ -37,23 +37,35 @@ def _sheets(path: Path, wanted: str | None) -> dict[str, list[list[str]]]:
     try:
         with zipfile.ZipFile(path) as archive:
             check_table_size(path, sum(entry.file_size for entry in archive.infolist()))
+            # openpyxl's light, read-only mode does not know which cells are merged.
+            merged = any(b"mergeCell " in archive.read(n) for n in archive.namelist() if "worksheets/" in n)
         # openpyxl warns of styles and extensions that it drops, which hold no data.
         with (
             warnings.catch_warnings(action="ignore"),
-            closing(load_workbook(path, True, data_only=True)) as book,
+            closing(load_workbook(path, read_only=not merged, data_only=True)) as book,
         ):
             if wanted is not None and wanted not in book.sheetnames:
                 raise unknown("sheet", wanted, book.sheetnames)
             sheets = [book[wanted]] if wanted else [s for s in book.worksheets if s.sheet_state == "visible"]
-            for sheet in sheets:
-                sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the rows short.
-            return {s.title: [list(map(_shown, row)) for row in s.iter_rows()] for s in sheets}
+            return {sheet.title: _rows(sheet, merged) for sheet in sheets}
     except InputError:
         raise
     except Exception as error:  # A damaged workbook fails in zipfile, the XML parser or openpyxl itself.
         raise InputError(
             f"{path} does not open as a workbook ({error}). Save it as .xlsx with no password, or as CSV."
         ) from error
+
+
+def _rows(sheet: Any, merged: bool) -> list[list[str]]:
+    """A cell that is merged down a column counts for each of its rows."""
+    if not merged:
+        sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the rows short.
+    rows = [list(map(_shown, row)) for row in sheet.iter_rows()]
+    for area in sheet.merged_cells.ranges if merged else ():
+        if area.min_col == area.max_col:
+            for row in rows[area.min_row : area.max_row]:
+                row[area.min_col - 1] = rows[area.min_row - 1][area.min_col - 1]
+    return rows
 
 
 def _shown(cell: Any) -> str:

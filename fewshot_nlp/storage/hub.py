@@ -62,7 +62,8 @@ def _snapshot(name: str, revision: str | None) -> Path:
         )
     except Exception as error:  # The Hub's client raises its HTTP library's errors as well as its own.
         raise InputError(
-            f"Could not fetch the model {name!r} ({_first_line(error)}). Check the name and the network, "
+            f"Could not fetch the model {name!r} ({_first_line(error)}). Check the network and the "
+            "name, which is usually OWNER/NAME, as in sentence-transformers/all-MiniLM-L6-v2; "
             "or give the path of a folder that holds the model."
         ) from error
     folder = Path(str(found))

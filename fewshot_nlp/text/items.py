@@ -4,11 +4,12 @@ import hashlib
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from fewshot_nlp.episodes.items import Items, content_keys
+from fewshot_nlp.errors import InputError
 
 
 class Texts(Items):
@@ -19,6 +20,12 @@ class Texts(Items):
         # Texts that differ only in case or spacing are one item: most tokenizers cannot tell them apart.
         plain = (" ".join(text.casefold().split()).encode(errors="replace") for text in texts)
         self.keys = content_keys(plain) if keys is None else keys
+
+    @classmethod
+    def of(cls, examples: Sequence[Any]) -> Self:
+        if isinstance(examples, str) or not len(examples) or not all(isinstance(e, str) for e in examples):
+            raise InputError("This is a text model. Give it a list of one or more strings.")
+        return cls(list(examples))
 
     def __getitem__(self, position: int) -> str:
         return self.texts[position]

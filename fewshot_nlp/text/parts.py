@@ -4,6 +4,7 @@ from fewshot_nlp.catalogue import Part
 from fewshot_nlp.text.config import SIMILARITY_MODEL, BiLSTMConfig, SentenceConfig
 
 _HOME = "fewshot_nlp.text"
+_SENTIMENT = {"learner.name": "induction", "learner.width": 32, "encoder.name": "bilstm", "episode.ways": 2}
 
 PARTS = [
     Part(
@@ -61,10 +62,7 @@ PARTS = [
         modality="text",
         defaults={
             "": {
-                "learner.name": "induction",
-                "learner.width": 32,
-                "encoder.name": "bilstm",
-                "episode.ways": 2,
+                **_SENTIMENT,
                 "episode.shots": 5,
                 "episode.queries": 27,
                 "episode.query_skew": 0.5,
@@ -85,10 +83,7 @@ PARTS = [
         modality="text",
         defaults={
             "": {
-                "learner.name": "induction",
-                "learner.width": 32,
-                "encoder.name": "bilstm",
-                "episode.ways": 2,
+                **_SENTIMENT,
                 "episode.shots": 3,
                 "episode.queries": 3,
                 "train.episodes": 600,

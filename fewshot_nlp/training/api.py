@@ -18,6 +18,7 @@ from fewshot_nlp.errors import InputError
 from fewshot_nlp.loading import load, source_name
 from fewshot_nlp.progress import note, silenced
 from fewshot_nlp.settings import Keys, Overrides, build_section, gather, section_of
+from fewshot_nlp.sources.shape import fitting_shape
 from fewshot_nlp.training.evaluation import score_protocols
 from fewshot_nlp.training.feed import Feed
 from fewshot_nlp.training.folder import RunFolder
@@ -58,12 +59,17 @@ def train(
     check_names(given)
     with silenced(quiet), torch.random.fork_rng([]):
         splits = _load(given, dataset)
-        settings = resolve(given, splits.modality, {**splits.train.items.defaults, **splits.defaults})
+        fitted = {} if splits.benchmark else fitting_shape(splits.pools, given)
+        settings = resolve(
+            given, splits.modality, {**splits.train.items.defaults, **splits.defaults, **fitted}
+        )
         folder = RunFolder.choose(out, settings, splits.name, resume)
         folder.check_usable(settings, splits.fingerprint, resume)
         if folder.result.exists():
             note(f"{folder.path} is already finished")
             return Result(folder.read_json(folder.result), run=str(folder.path))
+        if resume and not folder.occupied:
+            note(f"There is nothing to resume in {folder.path}, so the run starts from the beginning.")
         if folder.occupied and (revision := folder.read_keys().get("encoder.revision")):
             settings = settings.updated("encoder", revision=revision)
         run = Run(settings, splits, module)
@@ -108,24 +114,21 @@ def evaluate(
             precision=given.get("run.precision"),
         )
         stored = trained.config.keys()
-        if (
-            given.get("data.name", stored["data.name"]) != stored["data.name"]
-        ):  # The run's columns are not this data's.
-            stored = {
-                key: value
-                for key, value in stored.items()
-                if not key.startswith("data.") or key == "data.dir"
-            }
+        if given.get("data.name", stored["data.name"]) != stored["data.name"]:
+            # The run's columns and split are not this data's.
+            stored = {k: v for k, v in stored.items() if not k.startswith("data.") or k == "data.dir"}
         splits = _load(stored | given, dataset)
-        other = splits.fingerprint != trained.data["fingerprint"]
-        if other:  # Smaller data gets episodes that fit it.
-            stored |= {k: min(v, stored[k]) for k, v in splits.defaults.items() if k.startswith("episode.")}
-        config = build_config(stored | given, trained.data["modality"])
-        trained.check_fits(splits.modality, config.episode.ways)
+        trained.check_fits(splits.modality)
         pool, notes = unseen(splits, trained)
-        notes = [*splits.notes, *notes] if other else notes
-        if dataset is None and other:
-            notes.append("The data has changed since the run was trained.")
+        fitted = {} if splits.benchmark else fitting_shape({"test": pool}, given, stored)
+        config = build_config(stored | fitted | given, trained.data["modality"])
+        trained.check_fits(splits.modality, config.episode.ways)
+        if splits.fingerprint != trained.data["fingerprint"]:
+            asked_for = section_of(given, "data").keys() - {"dir"}
+            changed = [] if asked_for else ["The data has changed since the run was trained."]
+            notes = [*splits.notes, *notes, *changed]
+        if not trained.folder.result.exists():
+            notes.append("The run is unfinished: this is its best checkpoint so far.")
         for text in notes:
             note(text)
         eligible(pool, config.episode, "test")

@@ -50,8 +50,10 @@ class RunFolder:
         taken: list[RunFolder] = []
         while (folder := cls(Path("runs", f"{stem}-{len(taken) + 1}" if taken else stem))).occupied:
             taken.append(folder)
-        same = [f for f in taken if resume and f.config.exists() and not f.differences(config)]
-        return same[-1] if same else folder
+        runs = [f for f in taken if resume and f.config.exists()]
+        # An unfinished run with other options is chosen too, so that the differences get reported.
+        found = [f for f in runs if not f.differences(config)] or [f for f in runs if not f.result.exists()]
+        return found[-1] if found else folder
 
     @property
     def occupied(self) -> bool:

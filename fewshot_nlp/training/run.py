@@ -78,7 +78,7 @@ class Run:
         described = self.splits.describe() | {"trained_on": [pool.fingerprint for pool in self._seen]}
         if folder.data.exists() and folder.read_json(folder.data)["trained_on"] != described["trained_on"]:
             raise InputError(
-                f"The trusted data has changed since {folder.path} began. Restore it, or choose another --out."
+                f"The trusted data has changed since {folder.path} began. Restore it, or use another --out."
             )
         folder.write_config(self.config)
         write_json(folder.data, described)

@@ -1,14 +1,18 @@
 """Opens a run folder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
+from fewshot_nlp.catalogue import find
 from fewshot_nlp.config import Config
 from fewshot_nlp.defaults import OWN_MODULE, build_config
+from fewshot_nlp.encoders.base import Batch
 from fewshot_nlp.errors import InputError
 from fewshot_nlp.learners.base import Learner
 from fewshot_nlp.storage.tensors import load_state
@@ -27,13 +31,18 @@ class TrainedRun:
     """With the best validation checkpoint's weights, in evaluation mode."""
     hardware: Hardware
 
-    def check_fits(self, modality: str, ways: int) -> None:
+    def inputs(self, examples: Sequence[Any]) -> Batch:
+        """Strings, or pictures or their paths, as the learner's `adapt` and `predict` take them."""
+        items = find("modality", self.data["modality"]).load().of(examples)
+        return self.learner.encoder.prepare(items).fetch(np.arange(len(items)), self.hardware.device)
+
+    def check_fits(self, modality: str, ways: int | None = None) -> None:
         if modality != self.data["modality"]:
             raise InputError(
                 f"{self.folder.path} was trained on {self.data['modality']} data, not {modality} data. "
                 "Give a run of the same modality."
             )
-        if self.learner.fixed_ways not in (None, ways):
+        if ways and self.learner.fixed_ways not in (None, ways):
             raise InputError(
                 f"{self.folder.path} has a fixed head for {self.learner.fixed_ways} ways, not {ways}. "
                 "Keep --ways, or train with learner.head=shared."

@@ -73,7 +73,7 @@ class AttentionPlus(Weighting):
 
 
 def log_density_ratio(these: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Slopes and offset of ln p(x | these) / p(x | others): a balanced logistic regression, by Newton's method."""
+    """Slopes and offset of ln p(x | these) / p(x | others): balanced logistic regression (Newton)."""
     points = np.pad(np.vstack([these, others]), [(0, 0), (0, 1)], constant_values=1)
     labels = np.arange(len(points)) < len(these)
     shares = np.where(labels, 0.5 / len(these), 0.5 / len(others))

@@ -8,6 +8,7 @@ from fewshot_nlp import InputError, load_dataset
 from fewshot_nlp.episodes.config import EpisodeConfig
 from fewshot_nlp.episodes.eligibility import eligible
 from fewshot_nlp.settings import section_of
+from fewshot_nlp.sources.shape import fitting_shape
 
 
 def classes(numbers):
@@ -104,14 +105,19 @@ def test_a_split_that_cannot_be_is_refused(options, message):
 @pytest.mark.parametrize(
     "sizes", [[2] * 6, [3, 4, 5, 6, 7, 8, 9], [1, 1, 2, 2, *[30] * 16], range(1, 40), [20] * 15]
 )
-def test_the_suggested_episodes_fit(sizes):
+def test_the_suggested_episodes_fit(sizes, capsys):
     splits = load_dataset([row for number, size in enumerate(sizes) for row in text_rows([number], size)])
-    shape = EpisodeConfig(**section_of(splits.defaults, "episode"))
+    fitted = fitting_shape(splits.pools, {})
+    shape = EpisodeConfig(**section_of(fitted, "episode"))
     for split, pool in splits.pools.items():
         assert len(eligible(pool, shape, split)[0].classes) >= shape.ways
-    assert (
-        bool(splits.defaults) == ("the default for this data" in told(splits)) == (max(sizes) not in (20, 30))
-    )
+    assert bool(fitted) == ("few or small" in capsys.readouterr().err) == (max(sizes) not in (20, 30))
+
+
+def test_queries_make_room_for_the_shots_unless_they_were_given():
+    pools = load_dataset(text_rows(range(9), 12)).pools
+    assert fitting_shape(pools, {"episode.shots": "5"}) == {"episode.ways": 3, "episode.queries": 7}
+    assert fitting_shape(pools, {"episode.shots": 5, "episode.queries": 9}) == {"episode.ways": 3}
 
 
 def test_too_few_classes_point_to_fit_and_are_still_described(fsl):

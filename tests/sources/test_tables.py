@@ -243,3 +243,21 @@ def test_a_pool_keeps_a_repeat_once_and_drops_a_contradiction(capsys):
     pool = read_pool(path, DataConfig(name="other"))
     assert {c.name: [pool.items[m] for m in c.members] for c in pool.classes} == {"x": ["a"], "y": ["c"]}
     assert "a.csv, row 4 and a.csv, row 5" in capsys.readouterr().err
+
+
+def test_a_label_merged_down_a_column_counts_for_each_row():
+    book = Workbook()
+    for row in [
+        ("label", "text"),
+        ("refund", "pay me back"),
+        (None, "money please"),
+        ("login", "locked out"),
+    ]:
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save("merged.xlsx")
+    assert pairs("merged.xlsx") == [
+        ("pay me back", "refund"),
+        ("money please", "refund"),
+        ("locked out", "login"),
+    ]

@@ -43,6 +43,15 @@ PARTS = [
         "toy-digits",
         "digits:load",
         "Toy data: scikit-learn's 8x8 digits",
-        {"": {**_WRITING, "episode.ways": 2, "train.episodes": 1000, "train.test_episodes": 600}},
+        {
+            "": {
+                **_WRITING,
+                "episode.ways": 2,
+                "episode.shots": 5,
+                "episode.queries": 10,
+                "train.episodes": 1000,
+                "train.test_episodes": 600,
+            }
+        },
     ),
 ]
