@@ -32,7 +32,7 @@ from fewshot_nlp.training.feed import Feed
 from fewshot_nlp.training.model import build_encoder
 from fewshot_nlp.training.run import Run
 
-ROUNDS, STEPS, BATCH = 5, 6, 4
+ROUNDS, STEPS, BATCH = 5, 4, 4
 Step = Callable[[], Any]
 
 
