@@ -27,7 +27,15 @@ def listed_splits(name: str, rows: Rows, lists: Mapping[str, Sequence[str]], rul
             rows.items.take(np.array(own)), [str(titles[rows.labels[row]]) for row in own]
         )
     defaults = {"data.revision": rows.revision} if rows.revision else {}
-    return Splits(name=name, rule=rule, notes=rows.notes, defaults=defaults, **pools)
+    return Splits(
+        name=name,
+        rule=rule,
+        notes=rows.notes,
+        defaults=defaults,
+        train=pools["train"],
+        validation=pools["validation"],
+        test=pools["test"],
+    )
 
 
 def required_files(folder: Path, names: Iterable[str]) -> list[Path]:
