@@ -7,6 +7,7 @@ from fewshot_nlp.errors import InputError, TrainingError
 
 if TYPE_CHECKING:
     from fewshot_nlp.catalogue import Part, register
+    from fewshot_nlp.classifier.estimator import Classifier
     from fewshot_nlp.export import EpisodeStream
     from fewshot_nlp.loading import load_dataset
     from fewshot_nlp.training.api import evaluate, train
@@ -18,6 +19,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Part": "catalogue",
     "register": "catalogue",
+    "Classifier": "classifier.estimator",
     "EpisodeStream": "export",
     "load_dataset": "loading",
     "evaluate": "training.api",
@@ -26,6 +28,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Classifier",
     "EpisodeStream",
     "InputError",
     "Part",

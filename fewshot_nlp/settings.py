@@ -22,13 +22,15 @@ S = TypeVar("S", bound=Section)
 
 def gather(options: Mapping[str, Any], overrides: Overrides = (), file: str | Path | None = None) -> Keys:
     """`overrides` beat `options`, which beat the file."""
-    if not isinstance(overrides, Mapping):
-        overrides = dict(
-            _assignment(text) for text in ([overrides] if isinstance(overrides, str) else overrides)
-        )
     stored = {key: value for key, value in read_toml(Path(file)).items() if key != "format"} if file else {}
-    asked = flatten(options) | flatten(overrides)
+    asked = flatten(options) | flatten(assignments(overrides))
     return _without_replaced(flatten(stored), asked) | asked
+
+
+def assignments(overrides: Overrides) -> Keys:
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    return dict(map(_assignment, [overrides] if isinstance(overrides, str) else overrides))
 
 
 def _without_replaced(stored: Keys, asked: Keys) -> Keys:

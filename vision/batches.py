@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewshot_nlp.encoders.base import Inputs
+from fewshot_nlp.encoders.base import Inputs, Interface
 from fewshot_nlp.episodes.items import Items
 from vision.items import Images
 
@@ -29,6 +29,15 @@ class Pixels(Inputs):
         if augment and self._augment:
             return jitter(shift(images, self._flip).float() / 255).permute(0, 3, 1, 2)
         return (images.float() / 255).permute(0, 3, 1, 2)
+
+    def interface(self) -> Interface:
+        return Interface(
+            lambda batch: {"pixel_values": batch.contiguous()},
+            lambda pixel_values: pixel_values,
+            ("batch",),
+            {},
+            {"image_size": str(self._size)},
+        )
 
 
 def shift(images: Tensor, flip: bool) -> Tensor:

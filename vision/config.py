@@ -2,9 +2,11 @@ from pydantic import Field
 
 from fewshot_nlp.encoders.config import EncoderConfig, PretrainedConfig
 
+LARGEST_SIDE = 1024
+
 
 class ImageConfig(EncoderConfig):
-    image_size: int = Field(84, ge=16, le=1024)
+    image_size: int = Field(84, ge=16, le=LARGEST_SIDE)
     """Side in pixels of the square that images are scaled and cropped to. Default: theirs, at most 84."""
     augment: bool = True
     """Shift training images, and vary their brightness, contrast and colour."""
@@ -40,7 +42,7 @@ class ResNet12Config(ScratchConfig):
 
 
 class PretrainedImageConfig(PretrainedConfig):
-    resolution: int = Field(224, ge=16, le=1024)
+    resolution: int = Field(224, ge=16, le=LARGEST_SIDE)
     """Side in pixels of what the model sees. Default: three times the images', from 96 to 224."""
     augment: bool = True
     """Shift training images, and vary their brightness, contrast and colour. A frozen encoder sees none."""

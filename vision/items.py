@@ -1,5 +1,6 @@
 """Images, decoded only when an encoder says at what size."""
 
+import io
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from fewshot_nlp.progress import phase
 from fewshot_nlp.sources.cells import Picked
 from fewshot_nlp.storage.cache import cached_array, digest
 from vision import pictures
+from vision.config import LARGEST_SIDE
 
 _NAMED = 20
 """A check ends once it has found this many unusable images."""
@@ -19,6 +21,7 @@ _NAMED = 20
 
 class Images(Items):
     modality = "image"
+    chunk = 256
     suffixes = pictures.SUFFIXES
     encode = staticmethod(pictures.encode)
 
@@ -65,6 +68,14 @@ class Images(Items):
 
     def take(self, positions: np.ndarray) -> Self:
         return type(self)(Picked(self._files, positions), self.side, self.keys[positions])
+
+    def standalone(self) -> Self:
+        return type(self)(self._files, LARGEST_SIDE, self.keys)
+
+    def portable(self, position: int, side: int) -> bytes:
+        image, file = self._picture(position, at_least=2 * side), io.BytesIO()
+        (ImageOps.fit(image, (side, side)) if min(image.size) > side else image).save(file, "PNG")
+        return file.getvalue()
 
     @property
     def defaults(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fewshot_nlp.encoders.base import Encoder, Inputs, standard_length
+from fewshot_nlp.encoders.linear import quicken
 from fewshot_nlp.episodes.items import Items
 from fewshot_nlp.errors import InputError
 from fewshot_nlp.storage.cache import digest
@@ -52,6 +53,8 @@ class PretrainedImageEncoder(Encoder):
                 self.register_buffer(name, torch.tensor(value).view(-1, 1, 1), persistent=False)
             with torch.no_grad():
                 self.dim = self(torch.zeros(1, 3, config.resolution, config.resolution)).shape[1]
+        quicken(self.model)
+        self.files = ("name", files.folder)
         self.pinned = {"revision": files.revision}
         self.identity = digest(files.revision, config.resolution)
 

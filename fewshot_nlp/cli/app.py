@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fewshot_nlp import __version__
-from fewshot_nlp.cli import data, demo, listing, runs
+from fewshot_nlp.cli import classify, data, demo, listing, runs
 from fewshot_nlp.errors import InputError, TrainingError
 from fewshot_nlp.progress import note
 
@@ -35,6 +35,9 @@ def _options(
 
 
 app.command()(demo.demo)
+app.command(cls=classify.OptionalRate)(classify.fit)
+app.command(cls=classify.OptionalRate)(classify.predict)
+app.command()(classify.export)
 app.command()(runs.train)
 app.command("eval")(runs.evaluate)
 app.command("list")(listing.list_parts)

@@ -1,10 +1,12 @@
 """Flags that commands share. A config option's help comes from the config."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from fewshot_nlp.config import SHORT_NAMES, describe_option
+from fewshot_nlp.errors import InputError
 
 
 def flag(name: str, panel: str) -> Any:
@@ -18,6 +20,13 @@ def given(context: typer.Context) -> dict[str, Any]:
     return {
         name: value for name, value in context.params.items() if name in SHORT_NAMES and value is not False
     }
+
+
+def check_replaceable(out: Path, overwrite: bool) -> None:
+    if out.expanduser().is_dir():
+        raise InputError(f"{out} is a folder. Give a file name as --out.")
+    if out.expanduser().exists() and not overwrite:
+        raise InputError(f"{out} exists. Pass --overwrite, or choose another --out.")
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of tables.")]
@@ -42,3 +51,9 @@ LabelAware = Annotated[bool, flag("label_aware", "Episode")]
 TestEpisodes = Annotated[int | None, flag("test_episodes", "Budget")]
 Device = Annotated[str | None, flag("device", "Run")]
 Precision = Annotated[str | None, flag("precision", "Run")]
+ClassifierPrecision = Annotated[
+    str | None,
+    typer.Option(
+        help="auto, fp32 or bf16. auto answers in fp32; bf16 is faster, less exact.", rich_help_panel="Run"
+    ),
+]

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fewshot_nlp.episodes.items import Items
+from fewshot_nlp.errors import InputError
 
 Batch = Any
 """What an encoder takes: a tensor or a list, one row an item. Learners only slice it."""
@@ -19,6 +21,20 @@ FEATURE_NORM = 10**0.5
 
 A squared distance is then 20 * (1 - cosine).
 """
+
+
+class Interface(NamedTuple):
+    """How an exported graph takes its input."""
+
+    split: Callable[[Batch], dict[str, Tensor]]
+    """A batch to the graph's named inputs."""
+    join: Callable[..., Batch]
+    """Those inputs, as keywords, to a batch. It becomes part of the graph."""
+    axes: tuple[str, ...]
+    """The leading axes of each input, whose sizes are free."""
+    files: dict[str, str]
+    """What a caller needs to prepare inputs, by file name."""
+    facts: dict[str, str]
 
 
 class Inputs(ABC):
@@ -38,6 +54,9 @@ class Inputs(ABC):
         """How many items were too long and lost their middle."""
         return 0
 
+    def interface(self) -> Interface:
+        raise InputError("This encoder takes no tensors, so it cannot be exported. Use a pretrained one.")
+
 
 class Encoder(nn.Module, ABC):
     """A batch of n items to features [n, dim]."""
@@ -49,6 +68,8 @@ class Encoder(nn.Module, ABC):
     """Options that the run must record to rebuild this encoder, such as a Hub commit."""
     identity: str | None = None
     """Names the untrained function for the cache. None, as for a user's own module, is never cached."""
+    files: tuple[str, Path] | None = None
+    """The option that names the pretrained files which it was built from, and their folder."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -66,11 +66,15 @@ class Frozen(Encoder):
 
     def __init__(self, encoder: Encoder, hardware: Hardware) -> None:
         super().__init__()
-        self.dim, self.pinned = encoder.dim, encoder.pinned
+        self.dim, self.pinned, self.files = encoder.dim, encoder.pinned, encoder.files
         self.identity = encoder.identity and digest(encoder.identity, "frozen")
         # In a tuple, the encoder is no submodule: it is neither trained nor saved.
         self._source = (encoder, hardware)
         self.weight = nn.Parameter(torch.eye(self.dim))
+
+    @property
+    def source(self) -> Encoder:
+        return self._source[0]
 
     def prepare(self, items: Items) -> Inputs:
         encoder, hardware = self._source

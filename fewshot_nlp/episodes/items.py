@@ -15,6 +15,8 @@ class Items(ABC):
     """Texts or images in a fixed order. Only their modality's encoders look inside."""
 
     modality: ClassVar[str]
+    chunk: ClassVar[int]
+    """How many are prepared at a time, where nothing is cached."""
     keys: np.ndarray
     """A 64-bit hash of each item's content: equal items have equal keys."""
 
@@ -32,6 +34,14 @@ class Items(ABC):
 
     @abstractmethod
     def take(self, positions: np.ndarray) -> Self: ...
+
+    def standalone(self) -> Self:
+        """These items, such that how each is prepared does not depend on the others."""
+        return self
+
+    def portable(self, position: int, side: int) -> str | bytes:
+        """One item as `of` takes it, to be stored. A picture's shorter side is at most `side`."""
+        return self[position]
 
     def with_names(self, names: Sequence[str]) -> Self:
         """These items, followed by one that stands for each class name."""

@@ -72,9 +72,10 @@ class GradientLearner(Learner, ABC):
         return Adapted(parameters, statistics, seen[0])
 
     def predict(self, state: Adapted, queries: Batch) -> Tensor:
-        with self.normalisation.queries(state.statistics):
-            features = self._embed_at(state.parameters, queries)
-        return apply_head(state.parameters[HEAD], features)
+        parameters, statistics, _ = state
+        with self.normalisation.queries(statistics):
+            features = self._embed_at(parameters, queries)
+        return apply_head(parameters[HEAD], features)
 
     def forward(self, task: Task, *, adapt: bool = True) -> Outcome:
         state = self.adapt(task.support, task.support_labels, None if adapt else 0)

@@ -34,7 +34,7 @@ _DESCENT = _merged(
     },
 )
 _LSTM = _merged(
-    _ADAPTS_ENCODER, {"!scratch": {"learner.input_gate": -0.5}, "scratch": {"encoder.normalise": False}}
+    _ADAPTS_ENCODER, {"": {"learner.input_gate": -0.5}, "scratch": {"learner.adapted_limit": 1000}}
 )
 _ONE_TASK: Defaults = {"": {"train.batch_size": 1}}
 

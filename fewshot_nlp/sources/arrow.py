@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +21,7 @@ def read_parquet(path: Path, config: DataConfig) -> list[Table]:
     try:
         with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
             schema = file.schema_arrow
-            stored = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-            features = stored.get("info", {}).get("features", {})
+            features = _features(schema)
             columns = []
             for field in schema:
                 if _holds_files(field.type, features.get(field.name)):
@@ -33,8 +33,37 @@ def read_parquet(path: Path, config: DataConfig) -> list[Table]:
                         _column(field.name, file.read([field.name]).column(0), features, path.name)
                     )
     except (pa.ArrowException, OSError, json.JSONDecodeError) as error:
-        raise InputError(f"{path} does not open as Parquet ({error}). Write or fetch it again.") from error
+        raise _not_parquet(path, error) from error
     return [Table(name=path.name, columns=columns)]
+
+
+def parquet_tables(path: Path, most_rows: int) -> Iterator[Table]:
+    """`most_rows` at a time, or fewer where they hold images."""
+    try:
+        with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+            features, first = _features(file.schema_arrow), 1
+            images = any(_holds_files(field.type, features.get(field.name)) for field in file.schema_arrow)
+            for batch in file.iter_batches(_BATCH if images else most_rows, use_threads=False):
+                data = pa.Table.from_batches([batch])
+                columns = [
+                    _column(name, data.column(name), features, path.name) for name in data.column_names
+                ]
+                yield Table(name=path.name, columns=columns, row_name=partial(_row_from, first))
+                first += len(data)
+    except (pa.ArrowException, OSError, json.JSONDecodeError) as error:
+        raise _not_parquet(path, error) from error
+
+
+def _row_from(first: int, position: int) -> str:
+    return f"row {first + position}"
+
+
+def _features(schema: pa.Schema) -> Any:
+    return json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
+
+
+def _not_parquet(path: Path, error: Exception) -> InputError:
+    return InputError(f"{path} does not open as Parquet ({error}). Write or fetch it again.")
 
 
 def dataset_table(dataset: Any, name: str, split: str | None = None) -> Table:

@@ -4,8 +4,9 @@ import csv
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice, repeat
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from fewshot_nlp.sources.grid import HEAD_ROWS, Header, find_header, is_data
 from fewshot_nlp.sources.limits import FIELD_CHARACTERS, check_table_size, too_long
 from fewshot_nlp.sources.table import Column, Table
 
+SAMPLE_LINES = 50 * HEAD_ROWS
 _SEPARATORS = "\t,;|"
 _QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *')
 
@@ -23,51 +25,80 @@ _QUOTED = re.compile(r' *"((?:[^"]|"")*+)" *')
 def read_delimited(path: Path, config: DataConfig) -> list[Table]:
     check_table_size(path, path.stat().st_size)
     text, notes = decode(path.read_bytes(), path, config.encoding)
-    csv.field_size_limit(max(csv.field_size_limit(), FIELD_CHARACTERS))
     lines = text.split("\n")
-    separator, header, width = _layout(lines, path.name, config)
-    cells: list[list[str]] = [[] for _ in header.names]
-    numbers, starts = array("q"), array("q")
+    return list(delimited_tables(lines, lines, path.name, config, notes))
 
-    def row_name(number: int, start: int) -> str:
-        return f"row {number}" + (f" (line {start})" if start != number else "")
 
+def delimited_tables(
+    lines: Iterable[str],
+    sample: list[str],
+    name: str,
+    config: DataConfig,
+    notes: tuple[str, ...] = (),
+    most_rows: int | None = None,
+) -> Iterator[Table]:
+    """The rows of `lines`, `most_rows` at a time. The layout is found from `sample`, their start."""
+    csv.field_size_limit(max(csv.field_size_limit(), FIELD_CHARACTERS))
+    separator, header, width = _layout(sample, name, config)
+    parsed = _parse(lines, separator, separator == "\t" and _row_a_line(sample))
+    rows = _checked(parsed, name, separator, header, width)
+    while True:
+        cells: list[list[str]] = [[] for _ in header.names]
+        numbers, starts = array("q"), array("q")
+        for row, number, start in islice(rows, most_rows):
+            for column, cell in zip(cells, chain(row, repeat("")), strict=False):
+                column.append(cell)
+            numbers.append(number)
+            starts.append(start)
+        yield Table(
+            name=name,
+            columns=list(map(Column, header.names, cells)),
+            row_name=partial(_row_at, numbers, starts),
+            notes=notes + header.notes,
+        )
+        if len(numbers) != most_rows:
+            return
+
+
+def _row_at(numbers: Sequence[int], starts: Sequence[int], position: int) -> str:
+    return _row_name(numbers[position], starts[position])
+
+
+def _row_name(number: int, start: int) -> str:
+    return f"row {number}" + (f" (line {start})" if start != number else "")
+
+
+def _checked(
+    parsed: Iterator[tuple[list[str], int]], name: str, separator: str, header: Header, width: int
+) -> Iterator[tuple[list[str], int, int]]:
+    """Each row of data, its number, and the line on which it starts."""
     number, start = 0, 1
     try:
-        for row, next_start in _parse(lines, separator):
+        for row, next_start in parsed:
             number += 1
             if number > header.start and is_data(row, header):
-                if len(row) > width or any(map(str.strip, row[len(cells) :])):
+                if len(row) > width or any(map(str.strip, row[len(header.names) :])):
                     raise InputError(
-                        f"{path.name}, {row_name(number, start)}: {len(row)} fields, but the header names "
-                        f"{len(cells)}. Put double quotes around any text that holds {separator!r}."
+                        f"{name}, {_row_name(number, start)}: {len(row)} fields, but the header names "
+                        f"{len(header.names)}. Put double quotes around any text that holds {separator!r}."
                     )
-                for column, cell in zip(cells, chain(row, repeat("")), strict=False):
-                    column.append(cell)
-                numbers.append(number)
-                starts.append(start)
+                yield row, number, start
             start = next_start
     except csv.Error as error:
-        place = f"{path.name}, {row_name(number + 1, start)}"
+        place = f"{name}, {_row_name(number + 1, start)}"
         if "field limit" in str(error):
             raise too_long(place) from None
         raise InputError(
             f"{place}: a double quote is not closed, or has text after it. Put quotes around the whole "
             'field, and write a quote inside it as "".'
         ) from None
-    return [
-        Table(
-            name=path.name,
-            columns=list(map(Column, header.names, cells)),
-            row_name=lambda position: row_name(numbers[position], starts[position]),
-            notes=notes + header.notes,
-        )
-    ]
 
 
-def _parse(lines: list[str], separator: str, strict: bool = True) -> Iterator[tuple[list[str], int]]:
+def _parse(
+    lines: Iterable[str], separator: str, row_a_line: bool, strict: bool = True
+) -> Iterator[tuple[list[str], int]]:
     """Each row, and the line on which the next starts."""
-    if separator == "\t" and _row_a_line(lines):
+    if row_a_line:
         for number, line in enumerate(lines, 2):
             yield [_unquoted(cell) for cell in line.split("\t")], number
         return
@@ -94,13 +125,12 @@ def _unquoted(cell: str) -> str:
 
 def _layout(lines: list[str], name: str, config: DataConfig) -> tuple[str, Header, int]:
     """The separator that gives the best header and the most even rows, that header, and a row's width."""
-    options = []
+    options, lines = [], lines[:SAMPLE_LINES]
     for separator in _SEPARATORS:
         head: list[list[str]] = []
         with suppress(csv.Error):  # The full pass reports it, with its row.
-            head.extend(
-                row for row, _ in islice(_parse(lines[: 50 * HEAD_ROWS], separator, False), HEAD_ROWS)
-            )
+            parsed = _parse(lines, separator, separator == "\t" and _row_a_line(lines), strict=False)
+            head.extend(row for row, _ in islice(parsed, HEAD_ROWS))
         header = find_header(head, name, config)
         widths = Counter(len(row) for row in head[header.start :] if is_data(row, header))
         usual, count = next(iter(widths.most_common(1)), (0, 0))

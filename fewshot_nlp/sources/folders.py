@@ -14,7 +14,7 @@ from fewshot_nlp.sources.decoding import decode
 from fewshot_nlp.sources.limits import FIELD_CHARACTERS, check_file_size, too_long
 from fewshot_nlp.sources.table import Column, Table, image_items, split_named
 
-_TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml", "")
+TEXT_SUFFIXES = (".txt", ".text", ".md", ".eml", "")
 _LITTER = ("__macosx", "__pycache__", "@eadir", "thumbs.db", "desktop.ini", "icon\r")
 
 
@@ -85,7 +85,7 @@ def _tables(
     suffixes = image_items().suffixes
     inside = [file for file in files if "/" in file]
     pictures = [file for file in inside if suffix_of(file) in suffixes]
-    documents = [file for file in inside if suffix_of(file) in _TEXT_SUFFIXES]
+    documents = [file for file in inside if suffix_of(file) in TEXT_SUFFIXES]
     # Images often have a caption or a README beside them.
     is_images = 2 * len(pictures) >= len(documents)
     examples = pictures if is_images else documents

@@ -8,6 +8,7 @@ from fewshot_nlp.sources.config import DataConfig
 
 HEAD_ROWS = 200
 """How many rows are looked at to find the header."""
+_TITLE_ROWS = 6
 
 
 class Header(NamedTuple):
@@ -27,6 +28,8 @@ def find_header(head: Sequence[Sequence[str]], name: str, config: DataConfig) ->
     roles = [roles_named(row, config) for row in head]
     wide = [count >= min(2, max(filled)) for count in filled]
     top = roles.index(2) if 2 in roles else wide.index(True)
+    if 2 not in roles and max(filled) == 1 and 1 in roles[:_TITLE_ROWS]:  # One column, under a title.
+        top = roles.index(1)
     notes = [f"Skipped what stands above row {top + 1} of {name}."] if any(filled[:top]) else []
     names = [cell.strip() for cell in head[top]]
     below = {pair for row in head[top + 1 :] if row != head[top] for pair in enumerate(map(str.strip, row))}

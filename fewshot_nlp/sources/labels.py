@@ -21,7 +21,7 @@ def tidy_label(label: str) -> str:
     return " ".join(_INVISIBLE.sub("", tidy(label)).split())
 
 
-def _key(label: str) -> str:
+def label_key(label: str) -> str:
     """The same for `Refund`, `refund.` and a `refund` typed in full-width letters."""
     return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
 
@@ -32,13 +32,13 @@ def unify(labels: Sequence[str], exact: bool) -> tuple[list[str], list[str]]:
     tidied = {label: tidy_label(label) for label in counts}
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for label, count in counts.items():
-        spellings[_key(tidied[label])][tidied[label]] += count
+        spellings[label_key(tidied[label])][tidied[label]] += count
     alike = [" and ".join(map(repr, sorted(found))) for found in spellings.values() if len(found) > 1]
     if exact:
         notes = [f"These look like one label, and are kept apart: {listing(alike)}."]
     else:
         usual = {key: max(found, key=lambda name: (found[name], name)) for key, found in spellings.items()}
-        tidied = {label: usual[_key(name)] for label, name in tidied.items()}
+        tidied = {label: usual[label_key(name)] for label, name in tidied.items()}
         notes = [f"Merged {listing(alike)}. To keep them apart, set data.exact_labels=true."]
     return [tidied[label] for label in labels], notes if alike else []
 

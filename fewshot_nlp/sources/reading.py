@@ -24,7 +24,12 @@ _READERS: dict[str, Callable[[Path, DataConfig], list[Table]]] = {
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
     **dict.fromkeys((".xlsx", ".xlsm"), read_workbook),
 }
+TABLE_SUFFIXES = tuple(_READERS)
 _FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
+
+
+class NoExamples(InputError):
+    """The source is empty."""
 
 
 def read_tables(source: Any, config: DataConfig) -> list[Table]:
@@ -39,7 +44,7 @@ def read_tables(source: Any, config: DataConfig) -> list[Table]:
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}. Check the path.") from error
     if not any(map(len, tables)):
-        raise InputError(
+        raise NoExamples(
             f"Found no examples in {source if isinstance(source, str | os.PathLike) else 'the data'}. Give a "
             "table with a header and a row for each example, or a folder with a folder for each class."
         )

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -26,21 +28,38 @@ def read_json(path: Path, config: DataConfig) -> list[Table]:
     if len(values) == 1:
         tables = tables_of(values[0], path.name, config)
     else:
-        tables = [replace(_of_records(values, path.name), row_name=lambda at: f"line {lines[at]}")]
+        tables = [replace(_of_records(values, path.name), row_name=partial(_line_at, lines))]
     return [replace(table, notes=notes) for table in tables]
 
 
-def _values(text: str, name: str) -> tuple[list[Any], list[int]]:
+def record_tables(lines: Iterator[str], name: str, most_rows: int) -> Iterator[Table]:
+    """Of JSON Lines, `most_rows` lines at a time."""
+    first = 1
+    while block := list(islice(lines, most_rows)):
+        values, numbers = _values("\n".join(block), name, first)
+        yield replace(_of_records(values, name), row_name=partial(_line_at, numbers))
+        first += len(block)
+
+
+def _line_at(numbers: list[int], position: int) -> str:
+    return f"line {numbers[position]}"
+
+
+def _values(text: str, name: str, first: int = 1) -> tuple[list[Any], list[int]]:
     """The top-level values, and the line on which each starts."""
     decoder = json.JSONDecoder(strict=False)
     values, lines = [], []
-    line, start, end = 1, 0, 0
+    line, start, end = first, 0, 0
     while (following := _SPACE.match(text, end).end()) < len(text):  # type: ignore[union-attr]
         line, start = line + text.count("\n", start, following), following
         try:
             value, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
-            cause = f"line {error.lineno}: {error.msg}" if isinstance(error, json.JSONDecodeError) else error
+            cause = (
+                f"line {error.lineno + first - 1}: {error.msg}"
+                if isinstance(error, json.JSONDecodeError)
+                else error
+            )
             raise InputError(
                 f"{name} is not valid JSON ({cause}). Correct it there: JSON takes double quotes, and "
                 "no comments or trailing commas."
@@ -99,12 +118,14 @@ def _of_columns(value: Mapping[Any, Any], name: str) -> Table:
 
 
 def _of_records(records: Sequence[Any], name: str) -> Table:
-    """A record is an object, or a pair of an example and its label."""
+    """A record is an object, or a pair of an example and its label, or a text alone."""
     columns: dict[str, Column] = {}
     by_spelling: dict[Any, Any] = {}
     for position, record in enumerate(records):
         if isinstance(record, list | tuple) and len(record) == 2:
             record = {"example": record[0], "label": record[1]}
+        if isinstance(record, str):
+            record = {"text": record}
         if not isinstance(record, Mapping):
             raise _not_records(f"{name}, record {position + 1},")
         for key, cell in record.items():

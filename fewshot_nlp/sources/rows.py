@@ -65,7 +65,7 @@ def rows_of(tables: Sequence[Table], config: DataConfig, keep: Callable[[str], b
     """
     chosen, notes = _choose(tables, config)
     modality = chosen[0].modality
-    cells = Joined([_item_cells(part) for part in chosen])
+    cells = Joined([item_cells(part.table, modality, part.items) for part in chosen])
 
     def place(origin: int) -> str:
         part, within = cells.locate(origin)
@@ -144,10 +144,10 @@ def _choose(tables: Sequence[Table], config: DataConfig) -> tuple[list[_Chosen],
     return chosen, notes
 
 
-def _item_cells(part: _Chosen) -> Sequence[Any]:
-    if part.modality == "text":
-        return list(map(tidy, _texts(part.table, part.items)))
-    return part.items.cells if part.items.kind == "image" else _image_paths(part.table, part.items.cells)
+def item_cells(table: Table, modality: str, column: Column) -> Sequence[Any]:
+    if modality == "text":
+        return list(map(tidy, _texts(table, column)))
+    return column.cells if column.kind == "image" else _image_paths(table, column.cells)
 
 
 def _image_paths(table: Table, cells: Iterable[Any]) -> list[Any]:

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,31 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(path: Path, own: Collection[str]) -> Iterator[Path]:
+    """The same for a folder. Whatever the old one holds under other names than `own` is carried over."""
+    path = path.resolve()
+    scratch, old = (path.with_name(f".{path.name}.{os.getpid()}.{end}") for end in ("partial", "old"))
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if path.exists():
+            path.rename(old)
+        try:
+            scratch.rename(path)
+        except BaseException:
+            if old.exists():
+                old.rename(path)
+            raise
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+    if old.exists():
+        for entry in old.iterdir():
+            if entry.name not in own:
+                entry.rename(path / entry.name)
+        shutil.rmtree(old)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

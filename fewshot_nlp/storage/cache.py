@@ -3,7 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,18 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from fewshot_nlp.storage.atomic import replacing
+
+_in_memory = ContextVar("in_memory", default=False)
+
+
+@contextmanager
+def uncached() -> Iterator[None]:
+    """For data that passes through once, and must leave no trace on the disk."""
+    token = _in_memory.set(True)
+    try:
+        yield
+    finally:
+        _in_memory.reset(token)
 
 
 def cache_dir() -> Path:
@@ -31,6 +45,8 @@ def cached_array(
     Rows go to the file as they come, so an array larger than memory can be built. A second
     process that wants the same entry waits for the first.
     """
+    if _in_memory.get():
+        return np.concatenate([np.asarray(chunk, dtype).reshape(-1, *row) for chunk in chunks()])
     path = cache_dir() / kind / f"{key}.bin"
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):

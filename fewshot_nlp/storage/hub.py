@@ -26,7 +26,7 @@ def model_files(name: str, revision: str | None = None) -> ModelFiles:
     """Makes a request only the first time that a Hub model is wanted."""
     folder = Path(name).expanduser()
     if folder.is_dir():
-        files = ModelFiles(folder, _folder_hash(folder))
+        files = ModelFiles(folder, folder_hash(folder))
         if revision not in (None, files.revision):
             raise InputError(
                 f"The model in {folder} has changed since the run was made. Restore it, or train again."
@@ -72,9 +72,14 @@ def _snapshot(name: str, revision: str | None) -> Path:
     return folder
 
 
-def _folder_hash(folder: Path) -> str:
+def files_of(folder: Path) -> list[Path]:
+    """The files that make up the model in a folder."""
+    return sorted(path for pattern in _WANTED for path in folder.rglob(pattern))
+
+
+def folder_hash(folder: Path) -> str:
     hashes = {}
-    for path in sorted(path for pattern in _WANTED for path in folder.rglob(pattern)):
+    for path in files_of(folder):
         with path.open("rb") as file:
             hashes[path.relative_to(folder).as_posix()] = hashlib.file_digest(file, "sha256").hexdigest()
     return digest(hashes)

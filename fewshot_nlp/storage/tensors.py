@@ -52,14 +52,14 @@ def save_state(path: Path, state: Any) -> None:
             raise OSError(f"Could not write {path}: {error}") from error
 
 
-def load_state(path: Path) -> Any:
+def load_state(path: Path, device: torch.device | str = "cpu") -> Any:
     try:
         with safe_open(path, "pt") as file:
 
             def unpack(value: Any) -> Any:
                 match value:
                     case {"tensor": name}:
-                        return file.get_tensor(name).clone()
+                        return file.get_tensor(name).to(device, copy=True)
                     case {"array": name}:
                         return file.get_tensor(name).numpy().copy()
                     case {"dict": pairs}:

@@ -35,6 +35,7 @@ class BiLSTM(Encoder):
             nn.Linear(config.attention, 1, bias=False),
         )
         self._dropout = config.dropout
+        self.files = ("vectors", files.folder)
         self.pinned = {"revision": files.revision}
         self.identity = digest(config.model_dump(), files.revision)
 

@@ -8,6 +8,8 @@ SIMILARITY_MODEL = "sentence-transformers/paraphrase-MiniLM-L3-v2"
 class SentenceConfig(PretrainedConfig):
     max_tokens: int | None = Field(None, ge=4)
     """Longer texts keep their first and last tokens, half each. Default: the model's own limit."""
+    token_dropout: float = Field(0.0, ge=0, lt=1)
+    """Share of its tokens that each training text loses."""
 
 
 class BiLSTMConfig(PretrainedConfig):

@@ -14,6 +14,7 @@ from fewshot_nlp.errors import InputError
 
 class Texts(Items):
     modality = "text"
+    chunk = 8192
 
     def __init__(self, texts: Sequence[str], keys: np.ndarray | None = None) -> None:
         self.texts = texts

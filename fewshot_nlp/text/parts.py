@@ -19,6 +19,7 @@ PARTS = [
                 "train.episodes": 1000,
             },
             "frozen": {"train.lr": 3e-4, "train.head_lr_factor": 3},
+            "classifier": {"encoder.token_dropout": 0.15, "classifier.fine_tune": True},
         },
     ),
     Part(

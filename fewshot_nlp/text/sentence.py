@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from fewshot_nlp.encoders.base import Encoder, Inputs, standard_length
 from fewshot_nlp.encoders.config import EncoderConfig
+from fewshot_nlp.encoders.linear import quicken
 from fewshot_nlp.encoders.own import OwnEncoder
 from fewshot_nlp.episodes.items import Items
 from fewshot_nlp.errors import InputError
@@ -51,11 +52,14 @@ class SentenceEncoder(Encoder):
         prompt = self.model.prompts.get(self.model.default_prompt_name) or ""
         self._tokeniser = Tokeniser(definition, limit, special=not self._static, prompt=prompt)
         self._pad = getattr(tokenizer, "pad_token_id", None) or 0
+        self._token_dropout = config.token_dropout
+        quicken(self.model)
+        self.files = ("name", files.folder)
         self.pinned = {"revision": files.revision}
         self.identity = digest(files.revision, self._tokeniser.identity)
 
     def prepare(self, items: Items) -> Inputs:
-        return self._tokeniser(items)
+        return self._tokeniser(items, self._token_dropout)
 
     def forward(self, tokens: Tensor) -> Tensor:
         return standard_length(by_length(tokens, self._encode))

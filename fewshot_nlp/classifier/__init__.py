@@ -1,0 +1,1 @@
+"""A classifier from a few labelled examples."""

@@ -1,0 +1,88 @@
+"""How good a classifier is, from its answers to labelled examples."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fewshot_nlp.classifier.examples import Examples
+from fewshot_nlp.classifier.labelled import Label
+
+_LISTED = 10
+_BINS = 15
+
+
+def assess(
+    probabilities: np.ndarray,
+    chosen: np.ndarray,
+    member: np.ndarray,
+    classes: Sequence[Label],
+    multi_label: bool,
+) -> dict[str, Any]:
+    """`chosen` and `member` are [examples, classes]. An answer is right if all its labels are."""
+    right, hits, sizes = (chosen == member).all(1), (chosen & member).sum(0), member.sum(0)
+    recalls = hits / sizes.clip(min=1)
+    low, high = wilson(int(right.sum()), len(right))
+    found: dict[str, Any] = {
+        "examples": len(right),
+        "accuracy": float(right.mean()),
+        "interval": [low, high],
+        "balanced_accuracy": float(recalls[sizes > 0].mean()) if sizes.any() else 0.0,
+        "recall": [
+            {"label": label, "examples": int(size), "recall": float(recall) if size else None}
+            for label, size, recall in zip(classes, sizes, recalls, strict=True)
+        ],
+    }
+    if multi_label:
+        found["f1"] = float(2 * hits.sum() / max(1, chosen.sum() + sizes.sum()))
+        found["calibration_error"] = calibration_error(probabilities.ravel(), member.ravel())
+    else:
+        found["calibration_error"] = calibration_error(probabilities.max(1), right)
+    pairs: Counter[tuple[int, int]] = Counter()
+    for missed, added in zip((member & ~chosen)[~right], (chosen & ~member)[~right], strict=True):
+        pairs.update((one, other) for one in np.flatnonzero(missed) for other in np.flatnonzero(added))
+    found["confused"] = [
+        {"label": classes[one], "taken_for": classes[other], "count": count}
+        for (one, other), count in pairs.most_common(_LISTED)
+    ]
+    return found
+
+
+def suspects(
+    probabilities: np.ndarray,
+    chosen: np.ndarray,
+    examples: Examples,
+    classes: Sequence[Label],
+    multi_label: bool,
+) -> list[dict[str, Any]]:
+    """The examples whose own labels a model without them believes least."""
+    belief = np.where(examples.member, probabilities, 1 - probabilities if multi_label else 1).min(1)
+    wrong = np.flatnonzero((chosen != examples.member).any(1))
+    return [
+        {
+            "place": examples.places[row],
+            "example": examples.shown[row],
+            "label": labels_at(examples.member[row], classes, multi_label),
+            "likelier": labels_at(chosen[row], classes, multi_label),
+            "probability": float(belief[row]),
+        }
+        for row in wrong[np.argsort(belief[wrong], kind="stable")][:_LISTED]
+    ]
+
+
+def labels_at(marks: np.ndarray, classes: Sequence[Label], multi_label: bool) -> Any:
+    return [classes[index] for index in np.flatnonzero(marks)] if multi_label else classes[marks.argmax()]
+
+
+def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:
+    """The mean gap between confidence and accuracy, over 15 bins of equal width."""
+    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+    return float(np.abs(np.bincount(bins, right - confidence.astype(float))).sum() / len(right))
+
+
+def wilson(right: int, count: int) -> tuple[float, float]:
+    """The 95% interval of a share."""
+    z = 1.959964
+    centre, reach = right + z**2 / 2, z * (right * (count - right) / count + z**2 / 4) ** 0.5
+    return max(0.0, (centre - reach) / (count + z**2)), min(1.0, (centre + reach) / (count + z**2))

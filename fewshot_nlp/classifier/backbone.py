@@ -1,0 +1,131 @@
+"""The encoder under a classifier: a pretrained one, or a meta-trained run's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fewshot_nlp.catalogue import find
+from fewshot_nlp.defaults import OWN_MODULE, build_config, encoder_part
+from fewshot_nlp.encoders.base import Batch, Encoder, encode
+from fewshot_nlp.encoders.config import EncoderConfig
+from fewshot_nlp.encoders.features import embed_in_order
+from fewshot_nlp.episodes.items import Items
+from fewshot_nlp.errors import InputError
+from fewshot_nlp.learners.base import Learner
+from fewshot_nlp.progress import phase, silenced
+from fewshot_nlp.settings import Keys, build_section, section_of
+from fewshot_nlp.storage.cache import uncached
+from fewshot_nlp.text.items import Texts
+from fewshot_nlp.training.config import RunSection
+from fewshot_nlp.training.devices import Hardware, choose_hardware
+from fewshot_nlp.training.model import build_encoder, build_learner
+from fewshot_nlp.training.trained import load_run
+
+
+def usual_options(modality: str) -> Keys:
+    defaults = find("modality", modality).defaults
+    return {"encoder.name": defaults[""]["encoder.name"], **defaults["classifier"]}
+
+
+def hardware_for(device: str, precision: str) -> Hardware:
+    """Answers are in float32 unless asked otherwise, so that they are the same in any batch and runtime."""
+    build_section("run", RunSection, {"precision": precision})
+    return choose_hardware(device, "fp32" if precision == "auto" else precision)
+
+
+@dataclass(eq=False)
+class Backbone:
+    modality: str
+    keys: Keys
+    """The options that rebuild it: a run's whole config, or only `encoder.*`."""
+    encoder: Encoder
+    hardware: Hardware
+    learner: Learner | None = None
+    changed: list[str] = field(default_factory=list)
+    """The weights of `module` that the pretrained files do not hold."""
+
+    @classmethod
+    def build(cls, modality: str, keys: Keys, hardware: Hardware, module: nn.Module | None = None) -> Self:
+        with torch.random.fork_rng([]):
+            if "learner.name" in keys:
+                learner = build_learner(build_config(keys, modality), modality, hardware, module).eval()
+                return cls(modality, keys, learner.encoder, hardware, learner)
+            kind = encoder_part(keys["encoder.name"], modality).config or EncoderConfig
+            config = build_section("encoder", kind, section_of(keys, "encoder"))
+            encoder = build_encoder(config, modality, module).to(hardware.device).eval()
+        keys = {f"encoder.{name}": v for name, v in config.model_dump(mode="json", exclude_none=True).items()}
+        return cls(modality, keys, encoder, hardware, None, list(encoder.state_dict()) if module else [])
+
+    @classmethod
+    def pretrained(cls, modality: str, encoder: Any, options: Mapping[str, Any], hardware: Hardware) -> Self:
+        """`encoder` is a Hub id, a folder, a module, or None for the modality's default."""
+        module = encoder if isinstance(encoder, nn.Module) else None
+        usual = usual_options(modality)
+        name = OWN_MODULE if module else str(encoder or usual["encoder.name"])
+        part = encoder_part(name, modality)
+        if not module and "pretrained" not in part.tags:
+            raise InputError(
+                f"{name} starts from random weights. Give a pretrained model as --encoder, "
+                f"or train {name} with `fsl train` and pass that run as --from."
+            )
+        fields = (part.config or EncoderConfig).model_fields
+        suited = {
+            f"encoder.{key}": value for key, value in section_of(usual, "encoder").items() if key in fields
+        }
+        return cls.build(modality, {**suited, **options, "encoder.name": name}, hardware, module)
+
+    @classmethod
+    def of_run(cls, modality: str, run: str | Path, encoder: Any, hardware: Hardware) -> Self:
+        if not isinstance(encoder, nn.Module | None):
+            raise InputError("A run has its own encoder. Give --from or --encoder, not both.")
+        trained = load_run(run, encoder=encoder, device=str(hardware.device), precision=hardware.precision)
+        trained.check_fits(modality)
+        # The paths of the run's data and references are of no use to a classifier.
+        keys = {
+            k: v
+            for k, v in trained.config.keys().items()
+            if not k.startswith(("data.", "sampler.", "weighting."))
+        }
+        keys |= {"data.name": trained.data["name"], "sampler.name": "uniform", "weighting.name": "mean"}
+        learner = trained.learner
+        return cls(modality, keys, learner.encoder, hardware, learner, list(learner.state_dict()))
+
+    @property
+    def module(self) -> nn.Module:
+        return self.learner or self.encoder
+
+    def embed(self, batch: Batch) -> Tensor:
+        return encode(self.encoder, batch, self.hardware.device, self.hardware.bf16)
+
+    def batch(self, items: Items) -> Batch:
+        with uncached(), silenced():
+            return self.encoder.prepare(items.standalone()).fetch(np.arange(len(items)), self.hardware.device)
+
+    def features(self, items: Items) -> tuple[np.ndarray, int]:
+        """[items, dim], and how many items were cut."""
+        features, cut = np.empty((len(items), self.encoder.dim), np.float32), 0
+        with uncached(), phase("Embedding", len(items)) as advance:
+            for start in range(0, len(items), items.chunk):
+                rows = np.arange(start, min(start + items.chunk, len(items)))
+                with silenced():
+                    inputs = self.encoder.prepare(items.take(rows).standalone())
+                    parts = embed_in_order(self.embed, inputs, rows - start, self.hardware.device, "")
+                    features[rows] = torch.cat(list(parts)).cpu().numpy()
+                cut += inputs.cut
+                advance(len(rows))
+        if not np.isfinite(features).all():
+            raise InputError(
+                "The encoder gave values that are not finite. Choose another, or --precision fp32."
+            )
+        return features, cut
+
+    def name_features(self, names: list[str]) -> np.ndarray | None:
+        """None where a name cannot stand for an example."""
+        if self.modality != "text":
+            return None
+        return self.features(Texts([]).with_names(names))[0]

@@ -1,0 +1,70 @@
+"""The model card."""
+
+from typing import Any
+
+from fewshot_nlp.markup import markdown_table, markdown_text
+
+
+def summary(report: dict[str, Any]) -> str:
+    kind = "multi-label " * report["multi_label"] + report["modality"]
+    method = f"{report['learner']} on" if report["learner"] else "logistic regression on"
+    extras = [
+        text for key, text in (("fine_tuned", ", fine-tuned"), ("names", ", with class names")) if report[key]
+    ]
+    return (
+        f"{report['examples']:,} {kind} examples of {len(report['classes']):,} classes: "
+        f"{method} {report['encoder']}{''.join(extras)}."
+    )
+
+
+def score_line(scores: dict[str, Any]) -> str:
+    low, high = scores["interval"]
+    other = f"F1 {scores['f1']:.1%}" if "f1" in scores else f"balanced {scores['balanced_accuracy']:.1%}"
+    return (
+        f"{scores['accuracy']:.1%} right (95% interval {low:.1%} to {high:.1%}), {other}, "
+        f"on {scores['examples']:,} examples"
+    )
+
+
+def model_card(report: dict[str, Any]) -> str:
+    estimate = report["estimate"]
+    quality = (
+        f"Estimate, by {estimate['basis']}: {score_line(estimate)}."
+        if estimate
+        else "No estimate was possible."
+    )
+    if "test" in report:
+        quality += f" Test: {score_line(report['test'])}."
+    recalls = (
+        [entry["recall"] for entry in estimate["recall"]] if estimate else [None] * len(report["classes"])
+    )
+    rows = [
+        [entry["label"], entry["examples"], "-" if recall is None else f"{recall:.0%}"]
+        for entry, recall in zip(report["classes"], recalls, strict=True)
+    ]
+    return f"""---
+library_name: fewshot-nlp
+pipeline_tag: {report["modality"]}-classification
+---
+
+# A few-shot {report["modality"]} classifier
+
+Fitted to {markdown_text(summary(report))}
+
+```sh
+pip install fewshot-nlp
+fsl predict THIS_FOLDER INPUT...
+```
+
+## Quality
+
+{quality}
+
+{markdown_table(["Class", "Examples", "Estimated recall"], rows)}
+
+## Limits
+
+- Every class is taken to be equally likely. Input of no known class gets one anyway, unless `--abstain` is given.
+- The folder holds its examples (texts, or the names and features of images), so share it as you would them.
+- The encoder keeps its own licence.
+"""

@@ -1,0 +1,23 @@
+from typing import Literal
+
+from pydantic import Field
+
+from fewshot_nlp.options import Section
+
+FALSE_REJECTIONS = 0.05
+"""The rate of `--abstain` without a value."""
+
+
+class ClassifierConfig(Section):
+    fine_tune: Literal["auto"] | bool = "auto"
+    """Whether to fine-tune the encoder briefly. auto: for text, from about 150 examples, unless it harms."""
+    names: Literal["auto"] | bool = "auto"
+    """Whether each class's name counts as one more example. auto: if the names match their examples."""
+    abstain: float | None = Field(None, gt=0, lt=1)
+    """Answer "none of these" to unfamiliar input, and wrongly to this share of the rest."""
+    seed: int = Field(0, ge=0, lt=2**63)
+    """Seed of the folds and the fine-tuning."""
+    epochs: int = Field(4, ge=1)
+    """Passes of the fine-tuning."""
+    lr: float = Field(3e-4, gt=0)
+    """Its peak rate, for an encoder of 384 features. A wider one gets less."""
