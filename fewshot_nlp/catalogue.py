@@ -30,7 +30,8 @@ class Part:
     """Condition -> {"section.key": value}. A condition lists tags that must hold, or with "!" must not.
 
     A run's tags are the names and `tags` of its parts, the keys that the user set, and where they
-    apply "frozen", "noisy", "binary" (two ways) and "warm" (it has a warm-up).
+    apply "frozen", "noisy", "binary" (two ways) and "warm" (it has a warm-up). A modality keeps the
+    defaults of `fsl fit` under "classifier".
     """
 
     def load(self) -> Any:

@@ -64,7 +64,8 @@ fsl predict THIS_FOLDER INPUT...
 
 ## Limits
 
-- Every class is taken to be equally likely. Input of no known class gets one anyway, unless `--abstain` is given.
+- Every class is taken to be equally likely.
+- Input of no known class gets one anyway, unless `--abstain` is given.
 - The folder holds its examples (texts, or the names and features of images), so share it as you would them.
 - The encoder keeps its own licence.
 """

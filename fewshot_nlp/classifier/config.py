@@ -19,5 +19,5 @@ class ClassifierConfig(Section):
     """Seed of the folds and the fine-tuning."""
     epochs: int = Field(4, ge=1)
     """Passes of the fine-tuning."""
-    lr: float = Field(3e-4, gt=0)
+    lr: float = Field(1e-4, gt=0)
     """Its peak rate, for an encoder of 384 features. A wider one gets less."""

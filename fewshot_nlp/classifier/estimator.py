@@ -61,7 +61,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.precision, self.options, self.verbose = precision, options, verbose
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Without `y`, `X` is labelled data: a table or folder's path, a data frame or a `datasets.Dataset`."""
+        """Without `y`, `X` is labelled data: a path, a data frame or a `datasets.Dataset`."""
         config = self._config()
         with silenced(not self.verbose):
             data = self.read(X, y)

@@ -206,7 +206,7 @@ def fit(data: Labelled, backbone: Backbone, config: ClassifierConfig, tune_in_bf
     )
     if config.fine_tune is True and not tunable:
         raise InputError(
-            "Fine-tuning needs one label an example, and a trainable encoder that is not a run's. Leave it out."
+            "Fine-tuning needs one label an example, and a trainable encoder of no run. Leave it out."
         )
     fitting.tell(*data.notes)
     if backbone.learner and not backbone.learner.normalisation.per_item:
@@ -215,7 +215,7 @@ def fit(data: Labelled, backbone: Backbone, config: ClassifierConfig, tune_in_bf
     names = fitting.name_features()
     held = fitting.hold_out(examples, names, examples.folds(config.seed))
     estimate = fitting.estimate(examples, held, "cross-validation")
-    pays = usual_options(backbone.modality).get("classifier.fine_tune") and backbone.encoder.files
+    pays = usual_options(backbone.modality).get("tuning_pays") and backbone.encoder.files
     wanted = config.fine_tune is True or (config.fine_tune == "auto" and tunable and pays)
     if wanted and (tuned := fitting.tuned(examples, items, names, tune_in_bf16)):
         examples, names = tuned

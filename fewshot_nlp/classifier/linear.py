@@ -14,8 +14,6 @@ from fewshot_nlp.classifier.examples import Examples, class_sums, even_rows
 from fewshot_nlp.classifier.rule import Fetch, Rule
 
 _INVERSE_PENALTY = 10.0
-_NEAREST_WEIGHT = 6.0
-"""Of the likeness to a class's nearest example, which helps where a class has several wordings."""
 _MOST_COMPARED = 16
 _MOST_VALUES = 1 << 24
 _SMALL_CLASS_BONUS = 2.0
@@ -23,11 +21,12 @@ _SMALL_CLASS_BONUS = 2.0
 
 
 class LinearRule(Rule):
-    usual_scale = 1.2
+    usual_scale = 1.4
     scale_spread = 0.4
 
-    def __init__(self, multi_label: bool, names: Literal["auto"] | bool) -> None:
-        self._multi_label, self._names = multi_label, names
+    def __init__(self, multi_label: bool, names: Literal["auto"] | bool, nearest: float) -> None:
+        """`nearest` weighs the likeness to each class's nearest example."""
+        self._multi_label, self._names, self._nearest = multi_label, names, nearest
 
     def fit(self, examples: Examples, names: np.ndarray | None) -> dict[str, Any]:
         member = examples.member
@@ -40,8 +39,10 @@ class LinearRule(Rule):
             points = np.vstack([points, _scaled(names - names.mean(0))[0]])
             member = np.vstack([member, np.eye(len(names), dtype=bool)])
         weight, bias = (_one_against_rest if self._multi_label else _softmax)(points, member)
+        if named and not self._multi_label:  # Beside very few examples, a name is also a classifier itself.
+            weight = weight + min(8, 40 / len(examples)) * points[len(examples) :]
         # Of two classes, the nearest example only adds noise.
-        trust = 0 if self._multi_label else _NEAREST_WEIGHT * (1 - 2 / len(weight))
+        trust = 0 if self._multi_label else self._nearest * (1 - 2 / len(weight))
         each = min(int(member.sum(0).max()), _MOST_COMPARED) if trust else 1
         parts = {
             "centre": centre,
@@ -49,7 +50,7 @@ class LinearRule(Rule):
             "bias": bias + _SMALL_CLASS_BONUS * (1 + trust / 8) / np.sqrt(member.sum(0).clip(min=1)),
             "compared": points[even_rows(member, each)] * (trust / radius),
         }
-        return {"named": bool(named), **{k: torch.tensor(v, dtype=torch.float32) for k, v in parts.items()}}
+        return {"named": bool(named), **{k: torch.tensor(v).float().contiguous() for k, v in parts.items()}}
 
     def scores(self, state: Any, features: Tensor, fetch: Fetch) -> Tensor:
         centre, weight, bias, compared = (

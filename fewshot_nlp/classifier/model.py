@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fewshot_nlp.classifier.adapting import LearnerRule
-from fewshot_nlp.classifier.backbone import Backbone
+from fewshot_nlp.classifier.backbone import Backbone, usual_options
 from fewshot_nlp.classifier.calibration import Calibration, class_directions, closeness_of
 from fewshot_nlp.classifier.config import ClassifierConfig
 from fewshot_nlp.classifier.examples import Examples, unit
@@ -30,7 +30,9 @@ class Answers(NamedTuple):
 def rule_for(backbone: Backbone, classes: list[Label], multi_label: bool, config: ClassifierConfig) -> Rule:
     """A run's learner gives one label, so multi-label data gets the linear rule above its encoder."""
     if backbone.learner is None or multi_label:
-        return LinearRule(multi_label, config.names)
+        return LinearRule(
+            multi_label, config.names, usual_options(backbone.modality).get("nearest_example", 0)
+        )
     return LearnerRule(backbone, backbone.learner, [str(label) for label in classes])
 
 

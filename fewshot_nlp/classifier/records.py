@@ -18,7 +18,7 @@ def rejected(model: Model, answers: Answers, abstain: float | None) -> np.ndarra
 def records(
     model: Model, answers: Answers, abstain: float | None, top_k: int = 0, nearest: int = 0
 ) -> list[Record]:
-    """`label` is None where the model abstains. For several labels, `confidence` is the least sure decision's."""
+    """`label` is None on abstaining. For several labels, `confidence` is the least sure decision's."""
     classes, multi_label, probabilities = model.classes, model.multi_label, answers.probabilities
     chosen = model.chosen(probabilities)
     sure = np.where(chosen, probabilities, 1 - probabilities if multi_label else 1).min(1)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from fewshot_nlp.catalogue import KINDS, available
+from fewshot_nlp.classifier.config import ClassifierConfig
 from fewshot_nlp.cli.options import Json
 from fewshot_nlp.cli.output import emit, say, table
 from fewshot_nlp.config import SECTIONS
@@ -39,7 +40,7 @@ def list_parts(
 def options() -> list[dict[str, Any]]:
     """Every option, with the parts that have it if not all do."""
     found: dict[tuple[str, str | None], dict[str, Any]] = {}
-    for section, base in SECTIONS.items():
+    for section, base in (SECTIONS | {"classifier": ClassifierConfig}).items():
         owners = [
             (None, base),
             *((name, part.config) for name, part in available(section).items() if part.config),

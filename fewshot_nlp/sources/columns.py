@@ -20,6 +20,7 @@ _NAMES = {
         "labeltext labelname classname",
         "label labels",
         "class category intent target sentiment topic tag",
+        "classes categories intents topics tags",
     ),
 }
 _SAMPLE = 1000

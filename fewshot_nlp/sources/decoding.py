@@ -38,7 +38,8 @@ def lines_of(file: TextIO, name: object) -> Iterator[str]:
 
 def _not_text(name: object, expected: str) -> InputError:
     return InputError(
-        f"{name} is not text in {expected}. Save it as UTF-8, or name its encoding with --set data.encoding=NAME."
+        f"{name} is not text in {expected}. "
+        "Save it as UTF-8, or name its encoding with --set data.encoding=NAME."
     )
 
 

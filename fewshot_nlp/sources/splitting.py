@@ -29,7 +29,7 @@ class TooFewClasses(InputError):
     def __init__(self, cause: str) -> None:
         super().__init__(
             f"{cause} To score a finished run on all of them, use `fsl eval RUN --dataset DATA --set "
-            "data.split_by=none`. A classifier of them is for `fsl fit`, which is not in this release."
+            "data.split_by=none`. For a classifier of them, use `fsl fit DATA --out MODEL`."
         )
 
 

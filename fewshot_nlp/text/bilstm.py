@@ -43,6 +43,8 @@ class BiLSTM(Encoder):
         return self._tokeniser(items)
 
     def forward(self, tokens: Tensor) -> Tensor:
+        if torch.compiler.is_exporting():
+            return self._for_onnx(tokens)
         # Packed by hand, step by step and longest text first, so that no padding is ever embedded.
         real = tokens != PAD
         lengths, order = real.sum(1).sort(descending=True, stable=True)
@@ -64,6 +66,27 @@ class BiLSTM(Encoder):
             scores.new_full(tokens.shape, -torch.inf).index_put((row, step), scores).softmax(1)[row, step]
         )
         return scores.new_zeros(len(tokens), self.dim).index_add(0, row, weights[:, None] * states[:count])
+
+    def _for_onnx(self, tokens: Tensor) -> Tensor:
+        """The same function around ONNX's own LSTM, which takes each text's length."""
+
+        def stacked(name: str) -> Tensor:
+            both = torch.stack([getattr(self.lstm, f"{name}_l0{end}") for end in ("", "_reverse")])
+            entry, forget, cell, output = both.chunk(4, 1)
+            return torch.cat([entry, output, forget, cell], 1)  # ONNX's order of the gates.
+
+        real, hidden = tokens != PAD, self.lstm.hidden_size
+        biases = torch.cat([stacked("bias_ih"), stacked("bias_hh")], 1)
+        words = F.embedding(tokens.clamp(min=0).T, self.table)
+        states = torch.onnx.ops.symbolic(
+            "LSTM",
+            [words, stacked("weight_ih"), stacked("weight_hh"), biases, real.sum(1).int()],
+            {"direction": "bidirectional", "hidden_size": hidden},
+            dtype=words.dtype,
+            shape=(words.shape[0], 2, words.shape[1], hidden),
+        )
+        states = states.permute(2, 0, 1, 3).flatten(2)
+        return (self.attention(states).masked_fill(~real[..., None], -torch.inf).softmax(1) * states).sum(1)
 
 
 def _word_pieces(name: str, folder: Path) -> tuple[str, Tensor]:

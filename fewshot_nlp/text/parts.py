@@ -19,7 +19,8 @@ PARTS = [
                 "train.episodes": 1000,
             },
             "frozen": {"train.lr": 3e-4, "train.head_lr_factor": 3},
-            "classifier": {"encoder.token_dropout": 0.15, "classifier.fine_tune": True},
+            # The nearest example helps where a class has several wordings.
+            "classifier": {"encoder.token_dropout": 0.15, "tuning_pays": True, "nearest_example": 6.0},
         },
     ),
     Part(
