@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from fewshot_nlp.classifier.estimator import Classifier
     from fewshot_nlp.export import EpisodeStream
     from fewshot_nlp.loading import load_dataset
+    from fewshot_nlp.reports.api import difficulty, report
+    from fewshot_nlp.studies.api import compare, run_recipe
+    from fewshot_nlp.studies.search import tune
     from fewshot_nlp.training.api import evaluate, train
     from fewshot_nlp.training.trained import load_run
 
@@ -22,6 +25,11 @@ _HOMES = {
     "Classifier": "classifier.estimator",
     "EpisodeStream": "export",
     "load_dataset": "loading",
+    "difficulty": "reports.api",
+    "report": "reports.api",
+    "compare": "studies.api",
+    "run_recipe": "studies.api",
+    "tune": "studies.search",
     "evaluate": "training.api",
     "train": "training.api",
     "load_run": "training.trained",
@@ -33,11 +41,16 @@ __all__ = [
     "InputError",
     "Part",
     "TrainingError",
+    "compare",
+    "difficulty",
     "evaluate",
     "load_dataset",
     "load_run",
     "register",
+    "report",
+    "run_recipe",
     "train",
+    "tune",
 ]
 
 

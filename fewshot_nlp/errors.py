@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
@@ -28,3 +29,9 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
     shown = [str(name) for name in names]
     rest = f" and {len(shown) - limit:,} more" if len(shown) > limit else ""
     return ", ".join(shown[:limit]) + rest
+
+
+def require(extra: str, *modules: str) -> None:
+    """For the features whose libraries are not installed by default."""
+    if missing := [module for module in modules if find_spec(module) is None]:
+        raise InputError(f"This needs {listing(missing)}. Run: pip install 'fewshot-nlp[{extra}]'")

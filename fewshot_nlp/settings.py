@@ -66,6 +66,10 @@ def flatten(options: Mapping[str, Any]) -> Keys:
     return keys
 
 
+def nested(keys: Mapping[str, Any]) -> dict[str, Keys]:
+    return {name: section for name in SECTIONS if (section := section_of(keys, name))}
+
+
 def section_of(keys: Mapping[str, Any], name: str) -> Keys:
     return {key.partition(".")[2]: value for key, value in keys.items() if key.startswith(f"{name}.")}
 

@@ -69,8 +69,8 @@ def threshold(closeness: np.ndarray, rate: float) -> float:
     count = len(closeness)
     if count < 3:
         raise InputError(
-            "Abstaining needs to know how close examples are to their own class, and here too few have "
-            "another in theirs. Add examples, or leave --abstain out."
+            f"Abstaining is set from held-out examples, and this model had {count}. Add examples, so that "
+            "classes have two or more, and fit without --fine-tune; or leave --abstain out."
         )
     if rank := int(rate * (count + 1)):
         return float(closeness[rank - 1])

@@ -3,7 +3,6 @@
 import json
 import logging
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from fewshot_nlp.classifier.calibration import threshold
 from fewshot_nlp.classifier.model import Model
 from fewshot_nlp.encoders.base import Interface, standard_length
 from fewshot_nlp.encoders.features import Frozen
-from fewshot_nlp.errors import InputError
+from fewshot_nlp.errors import InputError, require
 from fewshot_nlp.progress import note, silenced
 from fewshot_nlp.storage.atomic import write_bytes
 from fewshot_nlp.storage.cache import uncached
@@ -42,8 +41,7 @@ class _Graph(nn.Module):
 
 def export_model(model: Model, path: Path, abstain: float | None) -> list[Path]:
     """Nothing is written unless ONNX Runtime gives the model's own answers, at another batch size."""
-    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
-        raise InputError("Exporting needs the ONNX packages. Run: pip install 'fewshot-nlp[onnx]'")
+    require("onnx", "onnx", "onnxscript", "onnxruntime")
     backbone = model.backbone
     if backbone.hardware.bf16 or backbone.hardware.device.type != "cpu":
         raise InputError("Exporting needs the model on the processor in float32. Load it with device='cpu'.")

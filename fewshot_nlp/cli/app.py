@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fewshot_nlp import __version__
-from fewshot_nlp.cli import classify, data, demo, listing, runs
+from fewshot_nlp.cli import classify, data, demo, listing, reports, runs, studies
 from fewshot_nlp.errors import InputError, TrainingError
 from fewshot_nlp.progress import note
 
@@ -40,6 +40,11 @@ app.command(cls=classify.OptionalRate)(classify.predict)
 app.command()(classify.export)
 app.command()(runs.train)
 app.command("eval")(runs.evaluate)
+app.command()(studies.compare)
+app.command()(reports.difficulty)
+app.command()(reports.report)
+app.command()(studies.tune)
+app.command("run")(studies.run_recipe)
 app.command("list")(listing.list_parts)
 app.command()(data.data)
 

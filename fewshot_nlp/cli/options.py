@@ -39,6 +39,7 @@ Set = Annotated[
         show_default=False,
     ),
 ]
+ConfigFile = Annotated[Path | None, typer.Option(help="A TOML file of options. Flags override it.")]
 DataDir = Annotated[str | None, flag("data_dir", "Data")]
 TextColumn = Annotated[str | None, flag("text_column", "Data")]
 ImageColumn = Annotated[str | None, flag("image_column", "Data")]
@@ -57,3 +58,14 @@ ClassifierPrecision = Annotated[
         help="auto, fp32 or bf16. auto answers in fp32; bf16 is faster, less exact.", rich_help_panel="Run"
     ),
 ]
+Dataset = Annotated[str | None, typer.Argument(help=describe_option("dataset"), show_default=False)]
+Learner = Annotated[str | None, flag("learner", "Method")]
+Encoder = Annotated[str | None, flag("encoder", "Method")]
+Freeze = Annotated[bool, flag("freeze", "Method")]
+Sampler = Annotated[str | None, flag("sampler", "Method")]
+Weighting = Annotated[str | None, flag("weighting", "Method")]
+Noise = Annotated[float | None, flag("noise", "Episode")]
+Episodes = Annotated[int | None, flag("episodes", "Budget")]
+BatchSize = Annotated[int | None, flag("batch_size", "Budget")]
+Seed = Annotated[int | None, flag("seed", "Run")]
+Level = Annotated[float, typer.Option(help="The confidence level of intervals and verdicts.")]

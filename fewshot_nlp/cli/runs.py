@@ -8,34 +8,31 @@ import typer
 import fewshot_nlp
 from fewshot_nlp.cli import options as o
 from fewshot_nlp.cli.output import emit, show_result
-from fewshot_nlp.config import describe_option
 from fewshot_nlp.progress import note
 
 
 def train(
     context: typer.Context,
-    dataset: Annotated[
-        str | None, typer.Argument(help=describe_option("dataset"), show_default=False)
-    ] = None,
-    learner: Annotated[str | None, o.flag("learner", "Method")] = None,
-    encoder: Annotated[str | None, o.flag("encoder", "Method")] = None,
-    freeze: Annotated[bool, o.flag("freeze", "Method")] = False,
-    sampler: Annotated[str | None, o.flag("sampler", "Method")] = None,
-    weighting: Annotated[str | None, o.flag("weighting", "Method")] = None,
+    dataset: o.Dataset = None,
+    learner: o.Learner = None,
+    encoder: o.Encoder = None,
+    freeze: o.Freeze = False,
+    sampler: o.Sampler = None,
+    weighting: o.Weighting = None,
     ways: o.Ways = None,
     shots: o.Shots = None,
     queries: o.Queries = None,
-    noise: Annotated[float | None, o.flag("noise", "Episode")] = None,
+    noise: o.Noise = None,
     label_aware: o.LabelAware = False,
-    episodes: Annotated[int | None, o.flag("episodes", "Budget")] = None,
-    batch_size: Annotated[int | None, o.flag("batch_size", "Budget")] = None,
+    episodes: o.Episodes = None,
+    batch_size: o.BatchSize = None,
     test_episodes: o.TestEpisodes = None,
     data_dir: o.DataDir = None,
     text_column: o.TextColumn = None,
     image_column: o.ImageColumn = None,
     label_column: o.LabelColumn = None,
     group_column: o.GroupColumn = None,
-    seed: Annotated[int | None, o.flag("seed", "Run")] = None,
+    seed: o.Seed = None,
     device: o.Device = None,
     precision: o.Precision = None,
     out: Annotated[
@@ -45,7 +42,10 @@ def train(
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on with an interrupted run.", rich_help_panel="Run")
     ] = False,
-    config: Annotated[Path | None, typer.Option(help="A TOML file of options. Flags override it.")] = None,
+    tensorboard: Annotated[
+        bool, typer.Option("--tensorboard", help="Also log to RUN/tensorboard.", rich_help_panel="Run")
+    ] = False,
+    config: o.ConfigFile = None,
     overrides: o.Set = None,
     as_json: o.Json = False,
 ) -> None:
@@ -55,7 +55,12 @@ def train(
     """
     try:
         result = fewshot_nlp.train(
-            out=out, resume=resume, config=config, set=overrides or (), **o.given(context)
+            out=out,
+            resume=resume,
+            tensorboard=tensorboard,
+            config=config,
+            set=overrides or (),
+            **o.given(context),
         )
     except KeyboardInterrupt:
         note("Interrupted. Run the same command with --resume to go on.")

@@ -34,6 +34,11 @@ class Episode:
     def items(self) -> np.ndarray:
         return np.concatenate([self.support, self.query])
 
+    def supports_by_name(self) -> dict[str, list[int]]:
+        return {
+            name: self.support[self.support_labels == at].tolist() for at, name in enumerate(self.class_names)
+        }
+
     @classmethod
     def of(
         cls,

@@ -81,6 +81,14 @@ class Pool:
         """Some of the classes, over the same items."""
         return Pool(self.items, tuple(self.classes[index] for index in classes))
 
+    def with_queries_as_members(self) -> "Pool":
+        """An ordinary pool, whose classes also hold a benchmark's fixed queries."""
+        classes = (
+            PoolClass(c.name, np.union1d(c.members, c.members if c.queries is None else c.queries), c.group)
+            for c in self.classes
+        )
+        return Pool(self.items, tuple(classes))
+
     def without(self, keys: np.ndarray) -> "Pool":
         """The pool less every item whose content has one of these keys."""
         return self._keeping(~np.isin(self.items.keys, keys))

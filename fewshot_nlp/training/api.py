@@ -1,5 +1,6 @@
 """`train` and `evaluate`: what the command line calls, and what Python users call."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -7,21 +8,23 @@ from typing import Any
 import torch
 from torch import nn
 
-from fewshot_nlp.config import SECTIONS
-from fewshot_nlp.defaults import OWN_MODULE, build_config, check_names, resolve
+from fewshot_nlp.config import Config
+from fewshot_nlp.defaults import build_config, check_names
 from fewshot_nlp.episodes.drawing import stream
 from fewshot_nlp.episodes.eligibility import eligible
 from fewshot_nlp.episodes.noise import shuffle_support_labels
 from fewshot_nlp.episodes.protocols import protocols
 from fewshot_nlp.episodes.splits import Splits
 from fewshot_nlp.errors import InputError
-from fewshot_nlp.loading import load, source_name
+from fewshot_nlp.loading import source_name
 from fewshot_nlp.progress import note, silenced
-from fewshot_nlp.settings import Keys, Overrides, build_section, gather, section_of
+from fewshot_nlp.settings import Overrides, gather, section_of
 from fewshot_nlp.sources.shape import fitting_shape
+from fewshot_nlp.training.board import board
 from fewshot_nlp.training.evaluation import score_protocols
 from fewshot_nlp.training.feed import Feed
 from fewshot_nlp.training.folder import RunFolder
+from fewshot_nlp.training.request import load_splits, requested, settings_for
 from fewshot_nlp.training.result import Result
 from fewshot_nlp.training.run import Run, conditions
 from fewshot_nlp.training.trained import load_run
@@ -38,6 +41,7 @@ def train(
     *,
     out: str | Path | None = None,
     resume: bool = False,
+    tensorboard: bool = False,
     config: str | Path | None = None,
     set: Overrides = (),
     quiet: bool = False,
@@ -49,33 +53,37 @@ def train(
     (`warmup={"steps": 0}`). `set` takes {"section.key": value}, and `config` a TOML file.
     `encoder` may be your own `nn.Module`; a copy of it is trained.
     """
-    module = options["encoder"] if isinstance(options.get("encoder"), nn.Module) else None
-    if module is not None:
-        options["encoder"] = OWN_MODULE
-    given = gather({**options, "dataset": None if dataset is None else source_name(dataset)}, set, config)
-    if "data.name" not in given:
-        raise InputError("Name a dataset, such as `fsl train arsc`. `fsl list` shows them all.")
-    given["data.name"] = source_name(given["data.name"])  # It may have come from the file.
-    check_names(given)
-    with silenced(quiet), torch.random.fork_rng([]):
-        splits = _load(given, dataset)
-        fitted = {} if splits.benchmark else fitting_shape(splits.pools, given)
-        settings = resolve(
-            given, splits.modality, {**splits.train.items.defaults, **splits.defaults, **fitted}
-        )
+    given, module = requested(dataset, options, set, config)
+    with silenced(quiet):
+        splits = load_splits(given, dataset)
+        settings = settings_for(given, splits)
         folder = RunFolder.choose(out, settings, splits.name, resume)
-        folder.check_usable(settings, splits.fingerprint, resume)
-        if folder.result.exists():
-            note(f"{folder.path} is already finished")
-            return Result(folder.read_json(folder.result), run=str(folder.path))
         if resume and not folder.occupied:
             note(f"There is nothing to resume in {folder.path}, so the run starts from the beginning.")
-        if folder.occupied and (revision := folder.read_keys().get("encoder.revision")):
-            settings = settings.updated("encoder", revision=revision)
+        return train_on(splits, settings, folder, resume, module, tensorboard, named=out is not None)
+
+
+def train_on(
+    splits: Splits,
+    settings: Config,
+    folder: RunFolder,
+    resume: bool,
+    module: nn.Module | None = None,
+    tensorboard: bool = False,
+    named: bool = True,
+) -> Result:
+    """`named` says that the run must go into this very folder."""
+    folder.check_usable(settings, splits.fingerprint, resume)
+    if folder.result.exists():
+        note(f"{folder.path} is already finished")
+        return Result(folder.read_json(folder.result), run=str(folder.path))
+    if folder.occupied and (revision := folder.read_keys().get("encoder.revision")):
+        settings = settings.updated("encoder", revision=revision)
+    with torch.random.fork_rng([]):
         run = Run(settings, splits, module)
-        if out is None:  # Another process may have taken the name while this one was preparing.
-            folder = RunFolder.choose(out, settings, splits.name, resume)
-        with folder.writing():
+        if not named:  # Another process may have taken the name while this one was preparing.
+            folder = RunFolder.choose(None, settings, splits.name, resume)
+        with folder.writing(), board(folder) if tensorboard else nullcontext():
             folder.check_usable(settings, splits.fingerprint, resume)
             note(f"Training into {folder.path} on {run.hardware.device} in {run.hardware.precision}")
             run.fit(folder)
@@ -113,11 +121,8 @@ def evaluate(
             device=given.get("run.device", "auto"),
             precision=given.get("run.precision"),
         )
-        stored = trained.config.keys()
-        if given.get("data.name", stored["data.name"]) != stored["data.name"]:
-            # The run's columns and split are not this data's.
-            stored = {k: v for k, v in stored.items() if not k.startswith("data.") or k == "data.dir"}
-        splits = _load(stored | given, dataset)
+        stored = trained.keys_with(given)
+        splits = load_splits(stored, dataset)
         trained.check_fits(splits.modality)
         pool, notes = unseen(splits, trained)
         fitted = {} if splits.benchmark else fitting_shape({"test": pool}, given, stored)
@@ -142,7 +147,3 @@ def evaluate(
         scores = score_protocols(trained.learner, feed, episodes, "Testing")
     about = conditions(config, replace(splits, test=pool), trained.hardware, notes + feed.notes("test"))
     return Result(about, run=str(trained.folder.path), shuffled_labels=shuffle_labels, **scores)
-
-
-def _load(keys: Keys, source: Any) -> Splits:
-    return load(build_section("data", SECTIONS["data"], section_of(keys, "data")), source)

@@ -16,10 +16,22 @@ from fewshot_nlp.config import Config
 from fewshot_nlp.errors import InputError
 from fewshot_nlp.settings import Keys, flatten, read_toml
 from fewshot_nlp.storage.atomic import write_bytes, write_json
+from fewshot_nlp.storage.cache import digest
 from fewshot_nlp.storage.tensors import load_state, save_state
 
 FORMAT = 1
 CHECKPOINT_SECONDS = 30.0
+_INCIDENTAL = {"data.dir", "run.device"}
+
+
+def file_name(*parts: str) -> str:
+    return re.sub(r"[^\w.+-]+", "_", "-".join(part[-60:] for part in parts)).strip("_.")
+
+
+def _stem(config: Config, name: str) -> str:
+    return file_name(
+        name, config.learner.name, config.sampler.name, config.weighting.name, f"seed{config.run.seed}"
+    )
 
 
 class RunFolder:
@@ -32,6 +44,8 @@ class RunFolder:
         self.last = path / "last.safetensors"
         self.metrics = path / "metrics.jsonl"
         self.result = path / "result.json"
+        self.watchers: list[Callable[[dict[str, Any]], None]] = []
+        """Each is given every record that is logged."""
         self._saved_at = time.monotonic()
 
     @classmethod
@@ -39,14 +53,7 @@ class RunFolder:
         """`out`; or under runs/, a new folder, or with `resume` the newest that has the same options."""
         if out is not None:
             return cls(Path(out).expanduser())
-        parts = (
-            name,
-            config.learner.name,
-            config.sampler.name,
-            config.weighting.name,
-            f"seed{config.run.seed}",
-        )
-        stem = re.sub(r"[^\w.+-]+", "_", "-".join(parts)).strip("_")
+        stem = _stem(config, name)
         taken: list[RunFolder] = []
         while (folder := cls(Path("runs", f"{stem}-{len(taken) + 1}" if taken else stem))).occupied:
             taken.append(folder)
@@ -54,6 +61,16 @@ class RunFolder:
         # An unfinished run with other options is chosen too, so that the differences get reported.
         found = [f for f in runs if not f.differences(config)] or [f for f in runs if not f.result.exists()]
         return found[-1] if found else folder
+
+    @classmethod
+    def in_store(cls, store: str | Path, config: Config, name: str, fingerprint: str) -> "RunFolder":
+        """Named after the options and the data, so that the same run is never made twice."""
+        keys = {
+            key: value
+            for key, value in config.keys().items()
+            if key not in _INCIDENTAL | {"encoder.revision"}
+        }
+        return cls(Path(store).expanduser() / f"{_stem(config, name)}-{digest(keys, fingerprint)[:10]}")
 
     @property
     def occupied(self) -> bool:
@@ -84,7 +101,7 @@ class RunFolder:
     def differences(self, config: Config) -> list[str]:
         stored, wanted = self.read_keys(), config.keys()
         # A revision that the user did not ask for was recorded by the run itself.
-        compared = (stored.keys() - {"encoder.revision"} | wanted.keys()) - {"data.dir", "run.device"}
+        compared = (stored.keys() - {"encoder.revision"} | wanted.keys()) - _INCIDENTAL
         return [
             f"{k} was {stored.get(k)!r}, now {wanted.get(k)!r}"
             for k in sorted(compared)
@@ -133,6 +150,8 @@ class RunFolder:
     def log(self, record: dict[str, Any]) -> None:
         with self.metrics.open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
+        for watcher in self.watchers:
+            watcher(record)
 
     def checkpoint(self, state: Callable[[], dict[str, Any]], *, now: bool = False) -> None:
         """Saves what a resume needs, `now` or if it is due."""

@@ -96,6 +96,8 @@ class Trainer(Resumable):
                 for key in ("difficulty", "task", "noisy")
             },
         }
+        if "inputs" in probe.log:  # So that a report can show the tasks that attention chose.
+            per_task["supports"] = [trial.episode.supports_by_name() for trial in trials]
         known = {key: values for key, values in per_task.items() if any(v is not None for v in values)}
         loss = float(np.mean([trial.loss for trial in trials]))
         return {"kind": "step", "step": self.step, "episodes": self.done, "loss": loss, **known, **probe.log}

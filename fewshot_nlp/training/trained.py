@@ -15,6 +15,7 @@ from fewshot_nlp.defaults import OWN_MODULE, build_config
 from fewshot_nlp.encoders.base import Batch
 from fewshot_nlp.errors import InputError
 from fewshot_nlp.learners.base import Learner
+from fewshot_nlp.settings import Keys
 from fewshot_nlp.storage.tensors import load_state
 from fewshot_nlp.training.devices import Hardware, choose_hardware
 from fewshot_nlp.training.folder import RunFolder
@@ -35,6 +36,13 @@ class TrainedRun:
         """Strings, or pictures or their paths, as the learner's `adapt` and `predict` take them."""
         items = find("modality", self.data["modality"]).load().of(examples)
         return self.learner.encoder.prepare(items).fetch(np.arange(len(items)), self.hardware.device)
+
+    def keys_with(self, given: Keys) -> Keys:
+        """The run's options under those given. Its columns and split hold only for its own data."""
+        stored = self.config.keys()
+        if given.get("data.name", stored["data.name"]) != stored["data.name"]:
+            stored = {k: v for k, v in stored.items() if not k.startswith("data.") or k == "data.dir"}
+        return stored | given
 
     def check_fits(self, modality: str, ways: int | None = None) -> None:
         if modality != self.data["modality"]:

@@ -1,0 +1,201 @@
+"""`fsl compare`, `fsl run` and `fsl tune`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import fewshot_nlp
+from fewshot_nlp.cli import options as o
+from fewshot_nlp.cli.output import emit, say, table
+from fewshot_nlp.config import describe_option
+from fewshot_nlp.progress import note
+
+Jobs = Annotated[
+    int, typer.Option(help="Runs at a time, each with its share of the cores.", rich_help_panel="Study")
+]
+Out = Annotated[
+    Path | None,
+    typer.Option(
+        help="The study's folder. Default: under runs/, with its runs in runs/store.", rich_help_panel="Study"
+    ),
+]
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        note("Interrupted. Run the same command to go on.")
+        raise typer.Exit(130) from None
+
+
+def compare(
+    context: typer.Context,
+    datasets: Annotated[
+        list[str] | None, typer.Argument(help=describe_option("dataset"), show_default=False)
+    ] = None,
+    learner: o.Learner = None,
+    encoder: o.Encoder = None,
+    freeze: o.Freeze = False,
+    sampler: o.Sampler = None,
+    weighting: o.Weighting = None,
+    ways: Annotated[str | None, o.flag("ways", "Episode")] = None,
+    shots: Annotated[str | None, o.flag("shots", "Episode")] = None,
+    queries: o.Queries = None,
+    noise: Annotated[str | None, o.flag("noise", "Episode")] = None,
+    label_aware: o.LabelAware = False,
+    episodes: o.Episodes = None,
+    batch_size: Annotated[str | None, o.flag("batch_size", "Budget")] = None,
+    test_episodes: o.TestEpisodes = None,
+    data_dir: o.DataDir = None,
+    text_column: o.TextColumn = None,
+    image_column: o.ImageColumn = None,
+    label_column: o.LabelColumn = None,
+    group_column: o.GroupColumn = None,
+    seeds: Annotated[str, typer.Option(help="Each arm runs at each.", rich_help_panel="Study")] = "0,1,2",
+    control: Annotated[
+        bool, typer.Option("--control", help="Add the baseline on twice the tasks.", rich_help_panel="Study")
+    ] = False,
+    level: o.Level = 0.95,
+    jobs: Jobs = 1,
+    out: Out = None,
+    resume: Annotated[bool, typer.Option("--resume", hidden=True, help="A study always resumes.")] = False,
+    device: o.Device = None,
+    precision: o.Precision = None,
+    config: o.ConfigFile = None,
+    overrides: o.Set = None,
+    as_json: o.Json = False,
+) -> None:
+    """Train a grid of comma-separated choices over several seeds, and say which help.
+
+    The first of each option's choices makes the baseline. Finished runs are reused, and unfinished ones resumed.
+    """
+    study = {"seeds": seeds, "control": control, "level": level, "jobs": jobs, "out": out, "config": config}
+    with _resumable():
+        result = fewshot_nlp.compare(*datasets or (), set=overrides or (), **study, **o.given(context))  # type: ignore[arg-type]
+    emit(result, as_json, show_study)
+
+
+def run_recipe(
+    context: typer.Context,
+    recipe: Annotated[
+        Path, typer.Argument(help="A TOML file, such as those in recipes/.", show_default=False)
+    ],
+    scale: Annotated[float, typer.Option(help="Share of the recipe's training budget to run.")] = 1.0,
+    only: Annotated[
+        list[str] | None, typer.Option(help="Run only this row or column. Can be repeated.")
+    ] = None,
+    seeds: Annotated[str | None, typer.Option(help="Default: the recipe's.", rich_help_panel="Study")] = None,
+    level: o.Level = 0.95,
+    jobs: Jobs = 1,
+    out: Out = None,
+    test_episodes: o.TestEpisodes = None,
+    data_dir: o.DataDir = None,
+    device: o.Device = None,
+    precision: o.Precision = None,
+    overrides: o.Set = None,
+    as_json: o.Json = False,
+) -> None:
+    """Run a recipe, and show its results beside the published ones."""
+    with _resumable():
+        result = fewshot_nlp.run_recipe(
+            recipe,
+            scale=scale,
+            seeds=seeds,
+            only=only or (),
+            level=level,
+            jobs=jobs,
+            out=out,
+            set=overrides or (),
+            **o.given(context),
+        )
+    emit(result, as_json, show_study)
+
+
+def show_groups(result: dict[str, Any]) -> None:
+    from fewshot_nlp.studies import tables
+
+    for group in result["groups"]:
+        say(f"{group['name']}\n")
+        for rows in (tables.arm_rows(group), tables.interaction_rows(group)):
+            if rows.rows:
+                table(*rows)
+                say()
+        for failure in tables.failures(group):
+            say(f"Failed: {failure}\n")
+    say(f"{result['note']} {tables.explanation(result['groups'], result['level'])}".strip())
+
+
+def show_study(result: dict[str, Any]) -> None:
+    show_groups(result)
+    say(
+        f"\nTables: {Path(result['folder'], 'results')}.md, .csv and .tex\nReport: fsl report {result['folder']}"
+    )
+
+
+def tune(
+    context: typer.Context,
+    dataset: o.Dataset = None,
+    trials: Annotated[int, typer.Option(help="In all, over every machine and earlier search.")] = 30,
+    search: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KEY=LOW:HIGH", help="A range, or choices such as 4,8. Default: the paper's ranges."
+        ),
+    ] = None,
+    storage: Annotated[
+        str | None, typer.Option(help="A database address or a shared file, for several machines.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="The config to write. Default: under runs/.")] = None,
+    learner: o.Learner = None,
+    encoder: o.Encoder = None,
+    freeze: o.Freeze = False,
+    sampler: o.Sampler = None,
+    weighting: o.Weighting = None,
+    ways: o.Ways = None,
+    shots: o.Shots = None,
+    queries: o.Queries = None,
+    noise: o.Noise = None,
+    label_aware: o.LabelAware = False,
+    episodes: o.Episodes = None,
+    batch_size: o.BatchSize = None,
+    data_dir: o.DataDir = None,
+    text_column: o.TextColumn = None,
+    image_column: o.ImageColumn = None,
+    label_column: o.LabelColumn = None,
+    group_column: o.GroupColumn = None,
+    seed: o.Seed = None,
+    device: o.Device = None,
+    precision: o.Precision = None,
+    config: o.ConfigFile = None,
+    overrides: o.Set = None,
+    as_json: o.Json = False,
+) -> None:
+    """Search for the best rates on validation classes, and write a config for `fsl train`."""
+    with _resumable():
+        result = fewshot_nlp.tune(
+            trials=trials,
+            search=search or (),
+            storage=storage,
+            out=out,
+            config=config,
+            set=overrides or (),
+            **o.given(context),
+        )
+    emit(result, as_json, _show_search)
+
+
+def _show_search(result: dict[str, Any]) -> None:
+    usual, pruned = result["default_validation_accuracy"], sum(trial["pruned"] for trial in result["trials"])
+    say(f"{len(result['trials'])} trials, {pruned} of them pruned or diverged.")
+    beside = "" if usual is None else f", against {usual:.2%} with the defaults"
+    say(
+        f"Best validation accuracy {result['validation_accuracy']:.2%}{beside}. Being the best, it is optimistic."
+    )
+    for key, value in result["best"].items():
+        say(f"  {key} = {value:.4g}" if isinstance(value, float) else f"  {key} = {value}")
+    say(f"Train with it: fsl train --config {result['config']}")

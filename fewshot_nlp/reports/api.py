@@ -1,0 +1,198 @@
+"""`report` and `difficulty`."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from fewshot_nlp.config import SECTIONS
+from fewshot_nlp.episodes.splits import Splits
+from fewshot_nlp.errors import InputError
+from fewshot_nlp.loading import source_name
+from fewshot_nlp.progress import note, silenced
+from fewshot_nlp.reports import attention, training
+from fewshot_nlp.reports.episodes import Analysis, difficulty_sections
+from fewshot_nlp.reports.levels import Ranking, ranking_config
+from fewshot_nlp.reports.page import check_writable, write_page
+from fewshot_nlp.samplers.config import CurriculumConfig
+from fewshot_nlp.settings import Overrides, build_section, gather, section_of
+from fewshot_nlp.studies.comparison import describe_group
+from fewshot_nlp.studies.outcomes import Group, groups_of
+from fewshot_nlp.training.devices import choose_hardware
+from fewshot_nlp.training.folder import file_name
+from fewshot_nlp.training.request import load_splits, requested, settings_for
+from fewshot_nlp.training.trained import load_run
+from fewshot_nlp.training.transfer import unseen
+
+_LEVEL_EPISODES = 100
+_SCORED_ARMS = 2
+
+
+def report(
+    *runs: Any,
+    out: str | Path = "report.html",
+    figures: str | Path | None = None,
+    level: float = 0.95,
+    examples: bool = True,
+    title: str = "Difficulty and attention, in text and images",
+    data_dir: str | None = None,
+    quiet: bool = False,
+) -> dict[str, Any]:
+    """One HTML file on runs, studies and folders of runs, or on what `train` and `compare` returned.
+
+    `figures` is a folder for each figure as SVG and PDF. Without `examples`, no data is read or shown.
+    """
+    if len(runs) == 1 and isinstance(runs[0], list | tuple):
+        runs = tuple(runs[0])
+    out = Path(out).expanduser()
+    check_writable(out)
+    if not 0.5 <= level < 1:
+        raise InputError("--level must be a share from 0.5 to under 1, such as 0.95.")
+    with silenced(quiet):
+        groups = groups_of(
+            [run.get("folder") or run["run"] if isinstance(run, Mapping) else run for run in runs]
+        )
+        described = [(group, describe_group(group, level)) for group in groups]
+        data = _Data(data_dir, examples)
+        sections = [
+            training.verdicts(described, level),
+            training.learning_curves(groups),
+            training.adding_up(described),
+            attention.favours_hard(groups, level),
+            training.noise(described),
+            attention.ablation(groups, level),
+            training.schedules(groups),
+            *difficulty_sections(data.analyses(groups)),
+            attention.spread(groups),
+            attention.inputs(groups),
+            attention.extremes(groups, data.splits),
+            training.losses(groups),
+            training.times(described),
+        ]
+        written = write_page(
+            title, sections, data.notes, out, None if figures is None else Path(figures).expanduser()
+        )
+    return {
+        "report": str(out),
+        "figures": list(map(str, written)),
+        "groups": [found for _, found in described],
+    }
+
+
+class _Data:
+    """The runs' data, where it is still to be had. A report does without what is not."""
+
+    def __init__(self, data_dir: str | None, wanted: bool) -> None:
+        self._options, self._wanted = {"data.dir": data_dir} if data_dir else {}, wanted
+        self._loaded: dict[str, Splits | None] = {}
+        self.notes: list[str] = []
+
+    def splits(self, group: Group) -> Splits | None:
+        fingerprint = group.first.result["data"]["fingerprint"]
+        if self._wanted and fingerprint not in self._loaded:
+            self._loaded[fingerprint] = None
+            try:
+                splits = load_splits(group.first.keys | self._options)
+                if splits.fingerprint != fingerprint:
+                    raise InputError("It has changed since the runs were trained.")
+                self._loaded[fingerprint] = splits
+            except InputError as error:
+                self._skip(group, error)
+        return self._loaded.get(fingerprint)
+
+    def analyses(self, groups: list[Group]) -> list[Analysis]:
+        """One for each dataset: of its first group's baseline, and its first other sampler."""
+        found = []
+        for group in {g.first.result["data"]["fingerprint"]: g for g in reversed(groups)}.values():
+            if splits := self.splits(group):
+                arms = {arm.runs[0].result["sampler"]: arm for arm in reversed(group.finished)}
+                chosen = sorted(arms.values(), key=group.finished.index)[:_SCORED_ARMS]
+                try:
+                    runs = {arm.name: load_run(arm.runs[0].folder.path) for arm in chosen}
+                    first = next(iter(runs.values()))
+                    options = {
+                        key: value for arm in group.finished for key, value in arm.runs[0].keys.items()
+                    }
+                    config = ranking_config(options, splits.modality)
+                    ranking = Ranking.of(splits.test, "test", first.config.episode, config, first.hardware)
+                    scores = {name: ranking.scored(run, _LEVEL_EPISODES) for name, run in runs.items()}
+                    found.append(Analysis(group.first.result["dataset"], ranking, scores))
+                except InputError as error:
+                    self._skip(group, error)
+        return found[::-1]
+
+    def _skip(self, group: Group, error: InputError) -> None:
+        note(f"The report leaves out the episodes of {group.name}. {error}")
+        self.notes.append(
+            f"The episodes of {group.name} are left out: their data or model could not be read."
+        )
+
+
+def difficulty(
+    dataset: Any = None,
+    *,
+    run: Any = None,
+    out: str | Path | None = None,
+    figures: str | Path | None = None,
+    episodes: int = 200,
+    set: Overrides = (),
+    quiet: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Ranks episodes of the training classes. With a `run`, of the test classes, and scores `episodes` a level."""
+    if episodes < 2:
+        raise InputError("--episodes is the number for each level. Give 2 or more.")
+    asked = gather(options, set)
+    known = {f"sampler.{name}" for name in CurriculumConfig.model_fields} | {"run.device", "run.precision"}
+    if others := [key for key in asked if key not in known and not key.startswith(("data.", "episode."))]:
+        raise InputError(f"{others[0]} has no part in the ranking. Leave it out.")
+    hardware = choose_hardware(asked.get("run.device", "auto"), asked.get("run.precision", "auto"))
+    with silenced(quiet):
+        if run is None:
+            given, _ = requested(
+                dataset, {}, {k: v for k, v in asked.items() if not k.startswith("sampler.")}, None
+            )
+            splits = load_splits(given, dataset)
+            shape, keys, pool = settings_for(given, splits).episode, asked, splits.train
+        else:
+            path = run["run"] if isinstance(run, Mapping) else run
+            trained = load_run(path, device=str(hardware.device), precision=asked.get("run.precision"))
+            keys = trained.keys_with(asked | ({} if dataset is None else {"data.name": source_name(dataset)}))
+            splits, shape = (
+                load_splits(keys, dataset),
+                build_section("episode", SECTIONS["episode"], section_of(keys, "episode")),
+            )
+            trained.check_fits(splits.modality, shape.ways)
+            pool, notes = unseen(splits, trained)
+            for text in notes:
+                note(text)
+        out = Path(out or f"difficulty-{file_name(splits.name)}.html").expanduser()
+        check_writable(out)
+        ranking = Ranking.of(
+            pool,
+            "training" if run is None else "test",
+            shape,
+            ranking_config(keys, splits.modality),
+            hardware,
+        )
+        scores = {} if run is None else ranking.scored(trained, episodes)
+        analysis = Analysis(splits.name, ranking, {trained.folder.path.name: scores} if scores else {})
+        sections = difficulty_sections([analysis])
+        write_page(
+            f"Difficulty in {splits.name}",
+            sections,
+            [],
+            out,
+            None if figures is None else Path(figures).expanduser(),
+        )
+    levels = scores.get("levels") or [{}] * len(analysis.levels)
+    return {
+        "dataset": splits.name,
+        "split": ranking.split,
+        **shape.model_dump(include={"ways", "shots", "queries"}),
+        "embedder": ranking.config.embedder,
+        "levels": [one | other for one, other in zip(analysis.levels, levels, strict=True)],
+        "rank_correlation": scores.get("rank_correlation"),
+        "episodes": dict(zip(("easy", "hard"), map(asdict, analysis.tasks), strict=True)),
+        "report": str(out),
+    }

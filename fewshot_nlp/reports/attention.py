@@ -1,0 +1,153 @@
+"""The report's sections on task attention."""
+
+from collections.abc import Callable
+from typing import get_args
+
+import numpy as np
+from scipy.stats import rankdata
+
+from fewshot_nlp.episodes.splits import Splits
+from fewshot_nlp.reports import figures
+from fewshot_nlp.reports.blocks import Card, Section, shown_task
+from fewshot_nlp.reports.training import difference_figure, names, over_time, with_steps
+from fewshot_nlp.studies.comparison import describe_arm
+from fewshot_nlp.studies.outcomes import Finished, Group, Outcome
+from fewshot_nlp.studies.statistics import HELPS, HURTS, estimate, within_batches
+from fewshot_nlp.studies.tables import Rows
+from fewshot_nlp.weighting.config import Input
+
+_WANTED = "Compare with --weighting mean,attention."
+_INPUTS = get_args(Input)
+
+
+def attending(group: Group) -> list[Outcome]:
+    return [
+        arm for arm in with_steps(group) if _inputs(arm.runs[0]) and arm.runs[0].steps["weights"].shape[1] > 1
+    ]
+
+
+def _inputs(run: Finished) -> list[str]:
+    return [name for name in _INPUTS if f"input {name}" in run.steps]
+
+
+def _mean_correlation(one: np.ndarray, other: np.ndarray) -> float:
+    found = within_batches(one, other)
+    return float(found.mean()) if len(found) else 0.0
+
+
+def spread(groups: list[Group]) -> Section:
+    def edges(arm: Outcome) -> figures.Band:
+        episodes, largest, *_ = over_time(arm, lambda run: run.steps["weights"].max(1))
+        smallest = over_time(arm, lambda run: run.steps["weights"].min(1))[1]
+        return episodes, largest, smallest, largest
+
+    cards = [
+        Card(group.name, group.modality, figures.bands(series, "Episodes", "Weight", names(group)))
+        for group in groups
+        if (series := {arm.name: edges(arm) for arm in attending(group)})
+    ]
+    about = "Each line is a batch's largest weight, and its band reaches down to the smallest."
+    return Section("Attention's spread", about, cards, _WANTED)
+
+
+def inputs(groups: list[Group]) -> Section:
+    def mean(arm: Outcome, name: str, measure: Callable[[np.ndarray, np.ndarray], float]) -> float:
+        return float(np.mean([measure(run.steps["weights"], run.steps[f"input {name}"]) for run in arm.runs]))
+
+    def rank_of_highest(weights: np.ndarray, values: np.ndarray) -> float:
+        return rankdata(-weights, axis=1)[np.arange(len(weights)), values.argmax(1)].mean()
+
+    def ranks(arm: Outcome, name: str) -> str:
+        if name not in _inputs(arm.runs[0]):
+            return ""
+        return f"{mean(arm, name, rank_of_highest):.1f} / {mean(arm, name, lambda w, v: rank_of_highest(w, -v)):.1f}"
+
+    cards = []
+    for group in groups:
+        if arms := attending(group):
+            series = {
+                arm.name: {n: mean(arm, n, _mean_correlation) for n in _inputs(arm.runs[0])} for arm in arms
+            }
+            table = Rows(
+                ["Weight rank", *_INPUTS], [[arm.name, *(ranks(arm, n) for n in _INPUTS)] for arm in arms]
+            )
+            figure = figures.bars(series, "Correlation with the weight", names(group))
+            cards.append(Card(group.name, group.modality, figure, table))
+    about = (
+        "Pearson's correlation within a batch, averaged over steps and seeds. The table has the mean rank by "
+        "weight (1 is the most attended) of the task with the highest / lowest value of each input."
+    )
+    return Section("What attention follows", about, cards, _WANTED)
+
+
+def favours_hard(groups: list[Group], level: float) -> Section:
+    words, cards = {HELPS: "hard episodes", HURTS: "easy episodes"}, []
+    for group in groups:
+        rows, lines = [], {}
+        for arm in (arm for arm in attending(group) if "difficulty" in arm.runs[0].steps):
+            ranked = [
+                [rankdata(run.steps[key], axis=1) for key in ("weights", "difficulty")] for run in arm.runs
+            ]
+            by_seed = [_mean_correlation(*pair) for pair in ranked]
+            found = estimate(np.array(by_seed)[:, None], level)
+            shown = f"{found.mean:+.2f}" + ("" if found.reach is None else f" ± {found.reach:.2f}")
+            rows.append([arm.name, words.get(found.verdict, "cannot tell"), shown])
+            lines[arm.name] = (found.mean, found.reach, by_seed)
+        if rows:
+            figure = figures.differences(lines, "Rank correlation; ticks are seeds")
+            cards.append(
+                Card(group.name, group.modality, figure, Rows(["Arm", "Favours", "Correlation"], rows, 2))
+            )
+    about = (
+        "Spearman's correlation between a task's weight and the curriculum's difficulty. It is taken within "
+        "each batch, so the rising level does not enter it. Intervals are over seeds."
+    )
+    wanted = "Compare with --sampler uniform,halfnormal --weighting mean,attention."
+    return Section("Does attention favour hard episodes?", about, cards, wanted)
+
+
+def extremes(groups: list[Group], data: Callable[[Group], Splits | None]) -> Section:
+    cards = []
+    for group in groups:
+        for arm in attending(group)[:1]:
+            run = arm.runs[0]
+            if (splits := data(group)) is None:
+                continue
+            weights, tasks = run.steps["weights"], []
+            start = len(weights) // 2
+            for title, pick in (("Most attended", np.argmax), ("Least attended", np.argmin)):
+                step, task = divmod(int(pick(weights[start:])), weights.shape[1])
+                record = run.step(start + step)
+                noisy = ", noisy labels" * record["noisy"][task]
+                told = (
+                    f"{title}: weight {record['weights'][task]:.2f}, loss {record['losses'][task]:.2f}{noisy}"
+                )
+                tasks.append(shown_task(told, splits.train.items, record["supports"][task]))
+            cards.append(Card(f"{group.name}: {arm.name}", group.modality, tasks=tasks))
+    about = "Their supports, from the second half of one seed's training."
+    return Section("The most and least attended tasks", about, cards, _WANTED)
+
+
+def ablation(groups: list[Group], level: float) -> Section:
+    cards = []
+    for group in groups:
+        arms, rows = attending(group), []
+        for arm in arms:
+            result, absent = (
+                arm.runs[0].result,
+                [name for name in _INPUTS if name not in _inputs(arm.runs[0])],
+            )
+            kin = (
+                a
+                for a in arms
+                if all(a.runs[0].result[k] == result[k] for k in ("sampler", "weighting", "learner"))
+            )
+            whole = next((other for other in kin if len(_inputs(other.runs[0])) == len(_INPUTS)), None)
+            if absent and whole:
+                rows.append(
+                    describe_arm(Outcome(f"without {', '.join(absent)}", arm.runs, whole.name), group, level)
+                )
+        if figure := difference_figure(rows):
+            cards.append(Card(group.name, group.modality, figure))
+    about = "Each arm against attention with all four inputs."
+    return Section("Ablation of attention's inputs", about, cards, "Run recipes/aimen-6-ablation.toml.")

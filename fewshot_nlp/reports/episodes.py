@@ -1,0 +1,102 @@
+"""The report's sections on difficulty."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fewshot_nlp.reports import figures
+from fewshot_nlp.reports.blocks import Card, Section, Task, shown_episode
+from fewshot_nlp.reports.levels import Ranking
+from fewshot_nlp.studies.tables import Rows
+
+
+@dataclass(frozen=True)
+class Analysis:
+    title: str
+    ranking: Ranking
+    scores: dict[str, dict[str, Any]]
+    """Of each trained model, by name."""
+
+    @cached_property
+    def levels(self) -> list[dict[str, Any]]:
+        return self.ranking.levels()
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        return [
+            shown_episode(
+                f"{name.capitalize()}: difficulty {episode.difficulty:.2f}", self.ranking.pool.items, episode
+            )
+            for name, episode in self.ranking.extremes.items()
+        ]
+
+    def card(self, **content: Any) -> Card:
+        return Card(
+            f"{self.title}, {self.ranking.split} classes", self.ranking.pool.items.modality, **content
+        )
+
+
+def _distribution(found: Analysis) -> Card:
+    ranking, spread = found.ranking, found.ranking.class_count_spread()
+    rows = [
+        [str(row["level"]), f"{row['class_cosine']:.2f}", f"{row['query_cosine']:.2f}"]
+        for row in found.levels
+    ]
+    return found.card(
+        figure=figures.distribution(
+            ranking.class_likeness, ranking.config.levels, "Mean cosine between classes"
+        ),
+        table=Rows(["Level", "Class to class", "Query to its class"], rows),
+        notes=[
+            f"{ranking.config.buffer:,} support sets, ranked in {ranking.seconds:.1f} s by "
+            f"{ranking.config.embedder.rpartition('/')[2]}. In 5,000 sets, how often a class occurs has a standard "
+            f"deviation of {spread['plain']:.1f}, and of {spread['controlled']:.1f} with variance control."
+        ],
+    )
+
+
+def _by_level(found: Analysis) -> Card:
+    series, rows = {}, []
+    for name, scores in found.scores.items():
+        accuracy, reach = (
+            100 * np.array([row[key] for row in scores["levels"]]) for key in ("accuracy", "ci95")
+        )
+        series[name] = (np.arange(len(accuracy)) + 1, accuracy, accuracy - reach, accuracy + reach)
+        rows.append(
+            [name, "-" if scores["rank_correlation"] is None else f"{scores['rank_correlation']:+.2f}"]
+        )
+    figure = figures.bands(series, "Level", "Accuracy, %", marker="o")
+    return found.card(figure=figure, table=Rows(["Model", "Rank correlation of difficulty and loss"], rows))
+
+
+def difficulty_sections(analyses: Iterable[Analysis]) -> list[Section]:
+    found, wanted = list(analyses), "It needs the runs' data and the similarity model."
+    return [
+        Section(
+            "Accuracy by difficulty",
+            "One seed's model, on episodes of each level, with 95% intervals over episodes.",
+            [_by_level(analysis) for analysis in found if analysis.scores],
+            "Give a trained run, as in fsl difficulty DATASET --run RUN.",
+        ),
+        Section(
+            "The distribution of difficulty",
+            "An episode is hard when its classes are alike and its queries are unlike their support. All are cosines.",
+            list(map(_distribution, found)),
+            wanted,
+        ),
+        Section(
+            "Easy and hard episodes",
+            "Each class's support, and after the bar some of its queries.",
+            [analysis.card(tasks=analysis.tasks) for analysis in found],
+            wanted,
+        ),
+        Section(
+            "A map of the items",
+            "t-SNE of the similarity model's features, with those two episodes marked.",
+            [analysis.card(figure=figures.episode_map(*analysis.ranking.map())) for analysis in found],
+            wanted,
+        ),
+    ]

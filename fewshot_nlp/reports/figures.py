@@ -1,0 +1,164 @@
+"""Each figure of the report. None uses pyplot, so none needs a screen or touches the caller's state."""
+
+import io
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import Any, ParamSpec
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from fewshot_nlp.markup import one_line
+
+P = ParamSpec("P")
+# Okabe and Ito's colours, which stay apart for the colour-blind.
+_COLOURS = ["#555555", "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
+_STYLE: Any = {
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "fsl",
+    "pdf.fonttype": 42,
+    "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.alpha": 0.25,
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+}
+Band = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+"""x, the line, and the band's lower and upper edges."""
+
+
+def _styled(draw: Callable[P, Axes]) -> Callable[P, Figure]:
+    @wraps(draw)
+    def styled(*arguments: P.args, **keywords: P.kwargs) -> Figure:
+        with matplotlib.rc_context(_STYLE):
+            axes = draw(*arguments, **keywords)
+            figure: Any = axes.figure
+            handles, labels = axes.get_legend_handles_labels()
+            if handles:
+                columns = 2 if max(map(len, labels)) < 28 else 1
+                figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+                figure.set_figheight(figure.get_figheight() + 0.2 * -(-len(labels) // columns))
+        return figure
+
+    return styled
+
+
+def _axes(x: str, y: str, height: float = 2.9) -> Axes:
+    return Figure(figsize=(5.2, height), layout="constrained").add_subplot(xlabel=x, ylabel=y)
+
+
+def _name(text: str) -> str:
+    return f"{one_line(text):.56}".lstrip("_")  # The legend would skip a label that starts with "_".
+
+
+def _look(index: int) -> dict[str, Any]:
+    return {
+        "color": _COLOURS[index % len(_COLOURS)],
+        "linestyle": ("-", "--", ":")[index // len(_COLOURS) % 3],
+    }
+
+
+@_styled
+def bands(series: Mapping[str, Band], x: str, y: str, order: Sequence[str] = (), marker: str = "") -> Axes:
+    """`order` gives each name its colour, so that an arm looks the same in every figure."""
+    axes = _axes(x, y)
+    for index, (name, (places, line, low, high)) in enumerate(series.items()):
+        look = _look(order.index(name) if name in order else index)
+        axes.fill_between(places, low, high, color=look["color"], alpha=0.15, linewidth=0)
+        axes.plot(places, line, label=_name(name) if len(series) > 1 or name else None, marker=marker, **look)
+        if marker and len(places) < 12:
+            axes.set_xticks(places)
+    return axes
+
+
+@_styled
+def differences(rows: Mapping[str, tuple[float, float | None, Sequence[float]]], x: str) -> Axes:
+    """Each row is a mean, half its interval's width, and the value at each seed."""
+    axes = _axes(x, "", 0.9 + 0.36 * len(rows))
+    axes.axvline(0, color="#222222", linewidth=0.8)
+    for at, (mean, reach, by_seed) in enumerate(rows.values()):
+        axes.plot(by_seed, [at] * len(by_seed), "|", color="#888888", markersize=9)
+        axes.errorbar(mean, at, xerr=reach, fmt="o", color=_COLOURS[1], capsize=3)
+    axes.set_yticks(range(len(rows)), [f"{_name(name):.34}" for name in rows])
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    return axes
+
+
+@_styled
+def bars(series: Mapping[str, Mapping[str, float]], y: str, order: Sequence[str]) -> Axes:
+    axes, names = _axes("", y), list(dict.fromkeys(name for values in series.values() for name in values))
+    width = 0.8 / len(series)
+    for index, (title, values) in enumerate(series.items()):
+        places = [names.index(name) - 0.4 + (index + 0.5) * width for name in values]
+        axes.bar(
+            places, list(values.values()), width, label=_name(title), color=_look(order.index(title))["color"]
+        )
+    axes.set_xticks(range(len(names)), names)
+    axes.axhline(0, color="#222222", linewidth=0.8)
+    return axes
+
+
+@_styled
+def schedule(episodes: np.ndarray, difficulty: np.ndarray, levels: int) -> Axes:
+    axes = _axes("Episodes", "Level")
+    spans = min(20, max(1, len(episodes) // 20))
+    counts, across, up = np.histogram2d(episodes, difficulty, (spans, levels), [[0, episodes.max()], [0, 1]])
+    mesh = axes.pcolormesh(
+        across, up * levels + 0.5, (counts / counts.sum(1, keepdims=True).clip(min=1)).T, cmap="Blues", vmin=0
+    )
+    axes.grid(False)
+    axes.yaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.figure.colorbar(mesh, label="Share of episodes")
+    return axes
+
+
+@_styled
+def distribution(values: np.ndarray, levels: int, x: str) -> Axes:
+    """`values` are sorted, and each level has as many."""
+    axes, shades = _axes(x, "Support sets"), matplotlib.colormaps["viridis"](np.linspace(0.85, 0.1, levels))
+    edges = np.histogram_bin_edges(values, 40)
+    below = np.zeros(len(edges) - 1)
+    for level, part in enumerate(np.array_split(values, levels)):
+        above = below + np.histogram(part, edges)[0]
+        label = {0: "easiest level", levels - 1: "hardest level"}.get(level)
+        axes.stairs(above, edges, baseline=below, fill=True, color=shades[level], label=label)
+        below = above
+    return axes
+
+
+@_styled
+def episode_map(places: np.ndarray, marked: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Axes:
+    axes = _axes("", "", 3.6)
+    axes.plot(*places.T, ".", color="#cccccc", markersize=4)
+    for colour, (name, (support, queries)) in zip(_COLOURS[1:], marked.items(), strict=False):
+        axes.plot(
+            *support.T,
+            "*",
+            color=colour,
+            markersize=14,
+            markeredgecolor="white",
+            label=f"{name} support",
+            zorder=3,
+        )
+        axes.plot(*queries.T, "o", color=colour, markersize=4, label=f"{name} queries")
+    axes.set_axis_off()
+    return axes
+
+
+def rendered(figure: Figure, kind: str) -> bytes:
+    """As "svg" or "pdf", the same each time."""
+    file = io.BytesIO()
+    with (
+        matplotlib.rc_context(_STYLE),
+        warnings.catch_warnings(action="ignore"),
+    ):  # Of glyphs that a font lacks.
+        figure.savefig(file, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
+    return file.getvalue()

@@ -1,0 +1,158 @@
+"""The report's sections on results and training."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fewshot_nlp.reports import figures
+from fewshot_nlp.reports.blocks import Card, Section
+from fewshot_nlp.studies import tables
+from fewshot_nlp.studies.outcomes import Finished, Group, Outcome
+
+Described = list[tuple[Group, dict[str, Any]]]
+_POINTS = 40
+
+
+def over_time(arm: Outcome, value: Callable[[Finished], np.ndarray]) -> figures.Band:
+    """A per-step value, averaged over spans of steps. The band is the range over seeds."""
+    count = min(len(run.steps["episodes"]) for run in arm.runs)
+
+    def spans(values: np.ndarray) -> list[float]:
+        return [part.mean() for part in np.array_split(values[:count], max(1, min(count // 5, _POINTS)))]
+
+    lines = np.array([spans(value(run)) for run in arm.runs])
+    return np.array(spans(arm.runs[0].steps["episodes"])), lines.mean(0), lines.min(0), lines.max(0)
+
+
+def with_steps(group: Group, key: str = "episodes") -> list[Outcome]:
+    return [arm for arm in group.finished if all(key in run.steps for run in arm.runs)]
+
+
+def names(group: Group) -> list[str]:
+    return [arm.name for arm in group.arms]
+
+
+def conditions(group: Group) -> str:
+    result = group.first.result
+    return (
+        f"{result['ways']}-way {result['shots']}-shot, {result['learner']} on {result['encoder'].rpartition('/')[2]}, "
+        f"{result['train']['episodes']:,} training and {group.first.test['episodes']:,} test episodes, "
+        f"seeds {', '.join(str(run.seed) for run in group.finished[0].runs)}."
+    )
+
+
+def difference_figure(arms: list[dict[str, Any]]) -> Any:
+    rows = {}
+    for arm in arms:
+        if found := arm.get("difference"):
+            reach = found["interval"] and 50 * (found["interval"][1] - found["interval"][0])
+            rows[arm["name"]] = (100 * found["mean"], reach, [100 * value for value in found["by_seed"]])
+    return figures.differences(rows, "Points gained; ticks are seeds") if rows else None
+
+
+def verdicts(described: Described, level: float) -> Section:
+    cards = [
+        Card(
+            group.name,
+            group.modality,
+            difference_figure(found["arms"]),
+            tables.arm_rows(found),
+            notes=[conditions(group), *(f"Failed: {failure}" for failure in tables.failures(found))],
+        )
+        for group, found in described
+    ]
+    return Section("Does it help?", tables.explanation([found for _, found in described], level), cards)
+
+
+def learning_curves(groups: list[Group]) -> Section:
+    cards = []
+    for group in groups:
+        series = {}
+        for arm in group.finished:
+            accuracy = 100 * arm.curves()[:, 2]
+            series[arm.name] = (arm.curve.episodes, accuracy.mean(0), accuracy.min(0), accuracy.max(0))
+        figure = figures.bands(series, "Episodes", "Validation accuracy, %", names(group))
+        cards.append(Card(group.name, group.modality, figure))
+    return Section(
+        "Learning curves", "Means over seeds. Each band spans the lowest and the highest seed.", cards
+    )
+
+
+def losses(groups: list[Group]) -> Section:
+    def weighted(run: Finished) -> np.ndarray:
+        weights = run.steps["weights"]
+        return (weights * run.steps["losses"]).sum(1) / weights.sum(1).clip(min=1e-12)
+
+    cards = [
+        Card(
+            group.name, group.modality, figures.bands(series, "Episodes", "Weighted query loss", names(group))
+        )
+        for group in groups
+        if (series := {arm.name: over_time(arm, weighted) for arm in with_steps(group)})
+    ]
+    about = "Each task's loss times its weight. A curriculum's loss rises with its level, so it is no measure of progress."
+    return Section("Training loss", about, cards, "Train for at least one whole batch.")
+
+
+def schedules(groups: list[Group]) -> Section:
+    cards = []
+    for group in groups:
+        for sampler, arm in {a.runs[0].result["sampler"]: a for a in with_steps(group, "difficulty")}.items():
+            run = arm.runs[0]
+            episodes = run.steps["episodes"].repeat(run.steps["difficulty"].shape[1])
+            figure = figures.schedule(
+                episodes, run.steps["difficulty"].ravel(), run.keys.get("sampler.levels", 5)
+            )
+            cards.append(Card(f"{group.name}: {sampler}", group.modality, figure))
+    about = "The difficulty of the episodes that one seed was trained on."
+    return Section("The schedule", about, cards, "Compare with --sampler uniform,halfnormal.")
+
+
+def adding_up(described: Described) -> Section:
+    cards = [
+        Card(g.name, g.modality, table=tables.interaction_rows(found))
+        for g, found in described
+        if found["interactions"]
+    ]
+    about = (
+        "Points gained over plain training. The last column is the gain of both, less the two gains alone."
+    )
+    wanted = "Compare with --sampler uniform,halfnormal --weighting mean,attention."
+    return Section("Do the two gains add up?", about, cards, wanted)
+
+
+def noise(described: Described) -> Section:
+    lines: dict[tuple[Any, ...], dict[str, dict[float, Any]]] = defaultdict(lambda: defaultdict(dict))
+    for group, found in described:
+        result = group.first.result
+        key = (group.modality, *(result[name] for name in ("dataset", "learner", "ways", "shots")))
+        for arm in found["arms"]:
+            if "accuracy" in arm:
+                lines[key][arm["name"]][result["noise"]] = (100 * arm["accuracy"], 100 * (arm["ci"] or 0))
+    cards = []
+    for (modality, dataset, learner, ways, shots), arms in lines.items():
+        if any(len(points) > 1 for points in arms.values()):
+            series = {}
+            for name, points in arms.items():
+                accuracy, reach = np.array([points[ratio] for ratio in sorted(points)]).T
+                series[name] = (np.array(sorted(points)), accuracy, accuracy - reach, accuracy + reach)
+            figure = figures.bands(series, "Share of noisy tasks", "Test accuracy, %", marker="o")
+            cards.append(Card(f"{dataset}: {learner}, {ways}-way {shots}-shot", modality, figure))
+    return Section("Accuracy against noise", "Bands are intervals.", cards, "Compare with --noise 0,0.3,0.6.")
+
+
+def times(described: Described) -> Section:
+    cards = []
+    for group, found in described:
+        rows = []
+        for arm, own in zip(group.finished, (own for own in found["arms"] if "accuracy" in own), strict=True):
+            curve = arm.curve.smoothed()
+            extra = np.mean([run.result["train"]["extra_episodes"] for run in arm.runs])
+            numbers = (own["episodes"], extra, curve.episodes[curve.accuracy.argmax()])
+            rows.append([arm.name, *(f"{n:,.0f}" for n in numbers), f"{own['seconds']:,.1f}"])
+        headers = ["Arm", "Episodes", "Extra tasks", "Episodes to its peak", "Seconds"]
+        cards.append(Card(group.name, group.modality, table=tables.Rows(headers, rows)))
+    about = "Means over seeds, without warm-up and validation. Extra tasks are look-ahead, candidate and trusted ones."
+    return Section("Training time", about, cards)

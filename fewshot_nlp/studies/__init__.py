@@ -1,0 +1,1 @@
+"""Many runs to an answer: comparisons, recipes and tuning."""

@@ -1,0 +1,146 @@
+"""`compare` and `run_recipe`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from fewshot_nlp.errors import InputError, TrainingError
+from fewshot_nlp.loading import source_name
+from fewshot_nlp.progress import silenced
+from fewshot_nlp.settings import Overrides, gather
+from fewshot_nlp.storage.atomic import write_json
+from fewshot_nlp.storage.cache import digest
+from fewshot_nlp.studies.comparison import describe_group
+from fewshot_nlp.studies.execution import Execution, Job, describe_error
+from fewshot_nlp.studies.outcomes import FORMAT, STUDY, read_study
+from fewshot_nlp.studies.plan import Plan, choices, grid, whole_numbers
+from fewshot_nlp.studies.recipes import read_recipe
+from fewshot_nlp.studies.tables import write_tables
+from fewshot_nlp.training.folder import file_name
+
+STORE = Path("runs", "store")
+
+
+def compare(
+    *datasets: Any,
+    seeds: Any = (0, 1, 2),
+    control: bool = False,
+    jobs: int = 1,
+    level: float = 0.95,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    set: Overrides = (),
+    quiet: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Trains every combination of the choices at every seed, and says which help.
+
+    Keywords are those of `train`, and a list or a comma-separated string gives several choices, the first
+    being the baseline's. `control` adds the baseline on twice the tasks. Finished runs are reused.
+    """
+    if len(datasets) == 1 and isinstance(datasets[0], list | tuple):
+        several = all(isinstance(entry, str | os.PathLike) for entry in datasets[0])
+        datasets = tuple(datasets[0]) if several else datasets
+    given = gather(options, set, config)
+    if not isinstance(given.get("encoder.name", ""), str | list | tuple):
+        raise InputError("A comparison names runs after their options. Give encoders by name, id or folder.")
+    named = given.pop("data.name", None)
+    sources = {}
+    for number, dataset in enumerate(datasets or choices(named or [])):
+        in_memory = not isinstance(dataset, str | os.PathLike)
+        name = (
+            f"<{getattr(dataset, 'name', None) or type(dataset).__name__} {number + 1}>"
+            if in_memory
+            else source_name(dataset)
+        )
+        sources[name] = dataset if in_memory else None
+    if not sources:
+        raise InputError("Name one or more datasets, such as `fsl compare arsc cifar-fs`.")
+    plan = grid(list(sources), given, whole_numbers(seeds), control)
+    with silenced(quiet):
+        return _study(plan, out, jobs, level, 1.0, {name: s for name, s in sources.items() if s is not None})
+
+
+def run_recipe(
+    recipe: str | Path,
+    *,
+    scale: float = 1.0,
+    seeds: Any = None,
+    only: Sequence[str] = (),
+    jobs: int = 1,
+    level: float = 0.95,
+    out: str | Path | None = None,
+    set: Overrides = (),
+    quiet: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """`scale` multiplies the training budget, and `only` names the rows and columns to run."""
+    if not 0 < scale < float("inf"):
+        raise InputError(f"--scale is {scale}. Give the share of the budget to run, such as 0.1.")
+    plan = read_recipe(
+        Path(recipe).expanduser(), gather(options, set), [only] if isinstance(only, str) else only
+    )
+    if scale != 1:
+        plan = replace(plan, note=f"{plan.note} Run at {scale:g} of the recipe's budget.".strip())
+    with silenced(quiet):
+        return _study(
+            plan if seeds is None else replace(plan, seeds=whole_numbers(seeds)), out, jobs, level, scale, {}
+        )
+
+
+def _study(
+    plan: Plan, out: str | Path | None, jobs: int, level: float, scale: float, sources: Mapping[str, Any]
+) -> dict[str, Any]:
+    plan.check()
+    if jobs < 1 or not 0.5 <= level < 1:
+        raise InputError("--jobs must be 1 or more, and --level a share from 0.5 to under 1, such as 0.95.")
+    name = f"{file_name(plan.title).lower()}-{digest(asdict(plan), scale)[:8]}"
+    folder = Path("runs", name) if out is None else Path(out).expanduser()
+    if folder.exists() and not (folder / STUDY).is_file() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} exists and is not a study. Choose another --out.")
+    execution = Execution(plan, STORE if out is None else folder / "runs", scale, sources)
+    execution.prepare()
+    _require_some(execution.jobs)
+    _record(plan, execution.jobs, folder)  # Now too, so that an unfinished study can be reported on.
+    execution.run(jobs)
+    _record(plan, execution.jobs, folder)
+    _require_some(execution.jobs)
+    groups = [describe_group(group, level) for group in read_study(folder)]
+    result = {"title": plan.title, "note": plan.note, "level": level, "folder": str(folder), "groups": groups}
+    write_json(folder / "results.json", result)
+    write_tables(result, folder)
+    return result
+
+
+def _require_some(jobs: list[Job]) -> None:
+    if all(job.error for job in jobs) and (error := jobs[0].error):
+        kind = InputError if isinstance(error, InputError) else TrainingError
+        raise kind(f"Every run failed. The first: {describe_error(error)}") from error
+
+
+def _record(plan: Plan, jobs: list[Job], folder: Path) -> None:
+    def arm_of(own: list[Job]) -> dict[str, Any]:
+        return {
+            **{key: getattr(own[0].arm, key) for key in ("name", "against", "published")},
+            "runs": [
+                Path(os.path.relpath(job.scores.resolve(), folder.resolve())).as_posix()
+                for job in own
+                if job.scores
+            ],
+            "failures": [f"seed {job.seed}: {describe_error(job.error)}" for job in own if job.error],
+        }
+
+    by_arm: dict[int, list[Job]] = {}
+    for job in jobs:
+        by_arm.setdefault(id(job.arm), []).append(job)
+    settings = [
+        {
+            "name": setting.name,
+            "quoted": setting.quoted,
+            "arms": [arm_of(by_arm[id(arm)]) for arm in setting.arms],
+        }
+        for setting in plan.settings
+    ]
+    write_json(folder / STUDY, {"format": FORMAT, "title": plan.title, "settings": settings})

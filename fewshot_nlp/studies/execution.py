@@ -1,0 +1,174 @@
+"""Runs a plan: in this process, or several runs at a time in processes of their own."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import tomli_w
+import torch
+
+from fewshot_nlp.config import Config
+from fewshot_nlp.episodes.splits import Splits
+from fewshot_nlp.errors import InputError, TrainingError
+from fewshot_nlp.progress import note, silenced
+from fewshot_nlp.settings import Keys, section_of
+from fewshot_nlp.storage.atomic import write_json
+from fewshot_nlp.storage.cache import digest
+from fewshot_nlp.studies.plan import Arm, Plan, Setting
+from fewshot_nlp.studies.recipes import REFERENCE
+from fewshot_nlp.training.api import evaluate, train_on
+from fewshot_nlp.training.folder import RunFolder, file_name
+from fewshot_nlp.training.request import load_splits, settings_for
+
+_BUDGETS = ("train.episodes", "train.validate_every", "train.halve_every", "sampler.interval", "warmup.steps")
+
+
+@dataclass
+class Job:
+    setting: Setting
+    arm: Arm
+    seed: int
+    folder: RunFolder | None = None
+    config: Config | None = None
+    error: Exception | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{self.setting.name}: {self.arm.name}, seed {self.seed}"
+
+    @property
+    def scores(self) -> Path | None:
+        """The file that holds its test scores, once they are there."""
+        if self.folder is None or self.error:
+            return None
+        other = self.setting.test_on
+        return self.folder.path / f"result-{file_name(other)}.json" if other else self.folder.result
+
+
+class Execution:
+    def __init__(self, plan: Plan, store: Path, scale: float, sources: Mapping[str, Any]) -> None:
+        """`sources` are the datasets in memory, by the names that the plan has for them."""
+        self.store, self.scale, self._sources = store, scale, sources
+        self.jobs = [Job(*cell) for cell in plan.cells()]
+        self._data: dict[str, Splits] = {}
+
+    def prepare(self) -> None:
+        """Finds each run's options and folder. Data that cannot be read fails here, before any training."""
+        for job in self.jobs:
+            splits = self._splits(job.arm.options)
+            try:
+                with silenced():
+                    job.config = self._config(job, splits)
+                job.folder = RunFolder.in_store(self.store, job.config, splits.name, splits.fingerprint)
+            except InputError as error:
+                self._fail(job, error)
+
+    def run(self, processes: int) -> None:
+        waiting = [job for job in self.jobs if job.scores and not job.scores.exists()]
+        if done := sum(not job.error for job in self.jobs) - len(waiting):
+            note(f"{done:,} of {len(self.jobs):,} runs are already finished")
+        if processes > 1:
+            self._in_parallel(waiting, processes)
+        for number, job in enumerate(waiting, 1):
+            if job.error is None:
+                try:
+                    self._finish(job, f"[{number}/{len(waiting)}]")
+                except Exception as error:  # One arm's fault, even a bug in a plug-in, must not end the rest.
+                    self._fail(job, error)
+
+    def _finish(self, job: Job, count: str) -> None:
+        assert job.folder and job.config and job.scores
+        if not job.folder.result.exists():
+            note(f"{count} {job.title}")
+            train_on(self._splits(job.arm.options), job.config, job.folder, resume=True)
+        if not job.scores.exists():
+            write_json(job.scores, evaluate(job.folder.path, job.setting.test_on))
+
+    def _splits(self, keys: Keys) -> Splits:
+        if (key := digest(section_of(keys, "data"))) not in self._data:
+            if "data.name" not in keys:
+                raise InputError("A run of this study names no dataset. Give it `dataset = ...`.")
+            self._data[key] = load_splits(keys, self._sources.get(keys["data.name"]))
+        return self._data[key]
+
+    def _config(self, job: Job, splits: Splits) -> Config:
+        given = job.arm.options | {"run.seed": job.seed}
+        if self.scale != 1:
+            whole = settings_for(given, splits).keys()
+            given |= {key: max(1, round(whole[key] * self.scale)) for key in _BUDGETS if whole.get(key)}
+        config = settings_for(given, splits)
+        if job.arm.doubled:
+            keys = config.keys()
+            doubled = {key: 2 * keys[key] for key in (*_BUDGETS[:-1], "train.batch_size") if key in keys}
+            config = settings_for(given | {"warmup.steps": config.warmup.steps} | doubled, splits)
+        if needed := self._needed(job):
+            if needed.folder is None:
+                raise InputError(f"It needs the run of {needed.arm.name}, which failed.")
+            config = config.updated("weighting", reference=str(needed.folder.path.resolve()))
+        return config
+
+    def _needed(self, job: Job) -> Job | None:
+        name = str(job.arm.options.get("weighting.reference", ""))
+        same = (other for other in self.jobs if other.setting is job.setting and other.seed == job.seed)
+        return next((other for other in same if REFERENCE + other.arm.name == name), None) if name else None
+
+    def _fail(self, job: Job, error: Exception) -> None:
+        job.error = error
+        note(f"{job.title} failed: {describe_error(error)}")
+
+    def _in_parallel(self, jobs: list[Job], processes: int) -> None:
+        if self._sources:
+            raise InputError("Other processes cannot see data in memory. Give its path, or set jobs=1.")
+        # Competing threads slow each other tenfold, so the cores are shared out.
+        threads = str(max(1, torch.get_num_threads() // processes))
+        environment = os.environ | dict.fromkeys(
+            ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"), threads
+        )
+        started: dict[Path, Future[None]] = {}
+
+        def work(job: Job, count: str, after: Future[None] | None) -> None:
+            if after:
+                after.exception()
+            note(f"{count} {job.title}")
+            _train_elsewhere(job, environment)
+
+        pool = ThreadPoolExecutor(processes)
+        try:
+            for number, job in enumerate(jobs, 1):
+                if job.folder and job.folder.path not in started and not job.folder.result.exists():
+                    needed = self._needed(job)
+                    after = started.get(needed.folder.path) if needed and needed.folder else None
+                    task = copy_context().run, work, job, f"[{number}/{len(jobs)}]", after
+                    started[job.folder.path] = pool.submit(*task)
+            for job in jobs:
+                future = started.get(job.folder.path) if job.folder else None
+                if future and isinstance(error := future.exception(), Exception):
+                    self._fail(job, error)
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+def _train_elsewhere(job: Job, environment: Mapping[str, str]) -> None:
+    assert job.folder and job.config
+    with TemporaryDirectory() as scratch:
+        options = Path(scratch, "config.toml")
+        options.write_text(tomli_w.dumps(job.config.model_dump(mode="json", exclude_none=True)), "utf-8")
+        command = ["-m", "fewshot_nlp", "train", "--config", options, "--out", job.folder.path, "--resume"]
+        ended = subprocess.run(
+            [sys.executable, "-P", *map(str, command)], env=environment, capture_output=True
+        )
+    if ended.returncode:
+        last = ended.stderr.decode(errors="replace").strip().rpartition("\n")[2].removeprefix("Error: ")
+        cause = last if ended.returncode > 0 else f"Its process was ended by signal {-ended.returncode}."
+        raise (InputError if ended.returncode == 2 else TrainingError)(cause)
+
+
+def describe_error(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError | TrainingError) else f"{type(error).__name__}: {error}"

@@ -1,0 +1,197 @@
+"""Finished runs, read back and put into groups that compare."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewshot_nlp.errors import InputError
+from fewshot_nlp.progress import note
+from fewshot_nlp.settings import Keys
+from fewshot_nlp.studies.plan import CONDITIONS, MODELS, label
+from fewshot_nlp.studies.statistics import Curve
+from fewshot_nlp.training.folder import RunFolder
+
+STUDY = "study.json"
+FORMAT = 1
+_METHODS = ("sampler.name", "weighting.name")
+
+
+class Finished:
+    """A run, as its folder tells it."""
+
+    def __init__(self, scores: Path) -> None:
+        """`scores` is its result.json, or its result on another dataset."""
+        self.folder = RunFolder(scores.parent)
+        self.keys: Keys = self.folder.read_keys()
+        self.result = self.folder.read_json(self.folder.result)
+        self.test = (
+            self.result["test"] if scores == self.folder.result else self.folder.read_json(scores)["test"]
+        )
+        self.seed: int = self.result["seed"]
+
+    def _records(self, kind: str) -> Iterable[dict[str, Any]]:
+        try:
+            with self.folder.metrics.open(encoding="utf-8") as file:
+                yield from (json.loads(line) for line in file if f'"kind": "{kind}"' in line[:30])
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"{self.folder.metrics} is missing or damaged ({error}). Train again."
+            ) from error
+
+    @cached_property
+    def curve(self) -> Curve:
+        records = list(self._records("validation"))
+        return Curve(*(np.array([record[name] for record in records], float) for name in Curve._fields))
+
+    @cached_property
+    def steps(self) -> dict[str, np.ndarray]:
+        """`episodes` [steps], and [steps, tasks] for each logged quantity. A short last batch is left out."""
+        found = defaultdict(list)
+        for record in self._records("step"):
+            if len(record["losses"]) == self.keys["train.batch_size"]:
+                for name in record.keys() & {"episodes", "losses", "weights", "difficulty", "noisy"}:
+                    found[name].append(record[name])
+                for name, values in record.get("inputs", {}).items():
+                    found[f"input {name}"].append(values)
+        return {name: np.array(values, float) for name, values in found.items()}
+
+    def step(self, index: int) -> dict[str, Any]:
+        return next(record for at, record in enumerate(self._records("step")) if at == index)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One arm's runs."""
+
+    name: str
+    runs: list[Finished]
+    against: str | None = None
+    published: float | None = None
+    failures: list[str] = field(default_factory=list)
+
+    @cached_property
+    def accuracies(self) -> dict[int, np.ndarray]:
+        """Of each test episode, by seed."""
+        return {run.seed: np.array(run.test["episode_accuracies"]) for run in self.runs}
+
+    def curves(self) -> np.ndarray:
+        """[seeds, 3, validations], as far as every seed got."""
+        count = min(len(run.curve.episodes) for run in self.runs)
+        return np.array([np.array(run.curve)[:, :count] for run in self.runs])
+
+    @property
+    def curve(self) -> Curve:
+        return Curve(*self.curves().mean(0))
+
+
+@dataclass(frozen=True)
+class Group:
+    """Arms with the same test episodes."""
+
+    name: str
+    arms: list[Outcome]
+    quoted: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def finished(self) -> list[Outcome]:
+        return [arm for arm in self.arms if arm.runs]
+
+    @property
+    def first(self) -> Finished:
+        return self.finished[0].runs[0]
+
+    @property
+    def modality(self) -> str:
+        return self.first.result["data"]["modality"]
+
+    def arm(self, name: str | None) -> Outcome | None:
+        return next((arm for arm in self.finished if arm.name == name), None)
+
+
+def read_study(folder: Path) -> list[Group]:
+    study = RunFolder.read_json(folder / STUDY)
+    if study.get("format") != FORMAT:
+        raise InputError(f"{folder} has format {study.get('format')}, not {FORMAT}. Upgrade fewshot-nlp.")
+
+    def outcome(arm: dict[str, Any]) -> Outcome:
+        runs = [Finished(folder / scores) for scores in arm["runs"] if (folder / scores).exists()]
+        if len(runs) < len(arm["runs"]):
+            note(
+                f"{len(arm['runs']) - len(runs)} runs of {arm['name']} are unfinished or gone, and are left out."
+            )
+        return Outcome(**(arm | {"runs": runs}))
+
+    return [Group(s["name"], list(map(outcome, s["arms"])), s["quoted"]) for s in study["settings"]]
+
+
+def groups_of(paths: Sequence[str | Path]) -> list[Group]:
+    """Of study folders, run folders, and folders of runs."""
+    groups, runs = [], {}
+    for path in (Path(path).expanduser() for path in paths):
+        if (path / STUDY).is_file():
+            groups += read_study(path)
+            continue
+        found = (
+            [path]
+            if (path / "config.toml").is_file()
+            else [c.parent for c in sorted(path.glob("*/config.toml"))]
+        )
+        if not found:
+            cause = "holds no run" if path.exists() else "does not exist"
+            raise InputError(f"{path} {cause}. Give folders that `fsl train`, `compare` or `run` wrote.")
+        for folder in found:
+            if (folder / "result.json").exists():
+                runs[folder.resolve()] = Finished(folder / "result.json")
+            else:
+                note(f"{folder} is unfinished, and is left out. Run its command again with --resume.")
+    groups += _grouped(list(runs.values()))
+    if not any(group.finished for group in groups):
+        raise InputError("None of these runs has finished. Run their commands again with --resume.")
+    return [group for group in groups if group.finished]
+
+
+def _grouped(runs: list[Finished]) -> list[Group]:
+    """Loose runs compare where their data and episodes are the same. Plain training is the baseline."""
+    methods = {tuple(run.keys[key] for key in _METHODS) for run in runs}
+    apart = CONDITIONS + MODELS * (len(methods) > 1)
+    members: dict[Any, list[Finished]] = defaultdict(list)
+    for run in runs:
+        members[run.result["data"]["fingerprint"], *(run.keys[key] for key in apart)].append(run)
+    groups = []
+    for own in members.values():
+        alike = [run for run in runs if run.result["dataset"] == own[0].result["dataset"]]
+        condition = {key: own[0].keys[key] for key in _differing(alike) if key in apart}
+        groups.append(
+            Group(", ".join(filter(None, [own[0].result["dataset"], label(condition)])), _arms(own))
+        )
+    return groups
+
+
+def _differing(runs: list[Finished]) -> list[str]:
+    keys = dict.fromkeys(key for run in runs for key in run.keys if not key.startswith(("data.", "run.")))
+    return [key for key in keys if len({str(run.keys[key]) for run in runs if key in run.keys}) > 1]
+
+
+def _arms(runs: list[Finished]) -> list[Outcome]:
+    def names(run: Finished) -> Keys:
+        return {key: run.keys[key] for key in (*_METHODS, *(k for k in _differing(runs) if k in MODELS))}
+
+    arms: dict[str, dict[int, Finished]] = defaultdict(dict)
+    ordered = sorted(
+        runs, key=lambda r: (r.result["sampler"] != "uniform") + (r.result["weighting"] != "mean")
+    )
+    for run in ordered:
+        # Options that come with another learner or encoder are no difference of their own.
+        kin = [other for other in runs if all(other.keys[key] == run.keys[key] for key in MODELS)]
+        name = label(names(run) | {key: run.keys[key] for key in _differing(kin) if key in run.keys})
+        if run.seed in arms[name]:
+            note(f"{run.folder.path} repeats {arms[name][run.seed].folder.path}, and is left out.")
+        arms[name].setdefault(run.seed, run)
+    first = next(iter(arms))
+    return [Outcome(name, list(own.values()), None if name == first else first) for name, own in arms.items()]

@@ -1,0 +1,135 @@
+"""What a study runs: every arm, in every setting, at every seed."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from fewshot_nlp.config import SHORT_NAMES
+from fewshot_nlp.defaults import check_names
+from fewshot_nlp.errors import InputError
+from fewshot_nlp.settings import Keys
+
+MOST_RUNS = 10_000
+TWICE = "twice the tasks"
+_FLAGS = {key: name.replace("_", "-") for name, key in SHORT_NAMES.items()}
+_LISTS = ("weighting.inputs", "encoder.widths")
+"""Options whose one value is a list."""
+CONDITIONS = ("episode.ways", "episode.shots", "episode.queries", "episode.noise", "train.test_episodes")
+"""Arms that differ in one of these do not answer the same question."""
+MODELS = ("learner.name", "encoder.name")
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    options: Keys
+    against: str | None = None
+    """The arm that it is compared with. A baseline has none."""
+    published: float | None = None
+    """In per cent."""
+    doubled: bool = False
+    """The control: twice the tasks in each step, for as many steps."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    arms: list[Arm]
+    test_on: str | None = None
+    """Another dataset, whose test classes score the runs."""
+    quoted: dict[str, float] = field(default_factory=dict)
+    """Published figures under another protocol, which are shown and not run."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    title: str
+    settings: list[Setting]
+    seeds: list[int]
+    note: str = ""
+
+    def cells(self) -> Iterator[tuple[Setting, Arm, int]]:
+        """Seed by seed, so that an interrupted study has whole comparisons."""
+        for seed, setting in product(self.seeds, self.settings):
+            yield from ((setting, arm, seed) for arm in setting.arms)
+
+    def check(self) -> None:
+        if not self.seeds or len(set(self.seeds)) < len(self.seeds):
+            raise InputError("Give each seed once, as in --seeds 0,1,2.")
+        for _, arm, seed in self.cells():
+            if "run.seed" in arm.options:
+                raise InputError("A study sets each run's seed. Give them as --seeds.")
+            check_names(arm.options | {"run.seed": seed})
+
+
+def whole_numbers(seeds: Any) -> list[int]:
+    try:
+        return [int(str(seed)) for seed in choices(seeds)]
+    except ValueError:
+        raise InputError(f"--seeds takes whole numbers, as in 0,1,2, not {seeds!r}.") from None
+
+
+def choices(value: Any) -> list[Any]:
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def grid(datasets: Sequence[str], given: Keys, seeds: list[int], control: bool) -> Plan:
+    """The first of each option's choices makes the baseline.
+
+    Episode shapes and noise make separate tables. So do learners and encoders, unless nothing else varies.
+    """
+    axes = {key: _choices_of(key, value) for key, value in given.items()}
+    varied = [key for key, values in axes.items() if len(values) > 1]
+    methods = [key for key in varied if key not in CONDITIONS]
+    methods = [key for key in methods if key not in MODELS] or methods
+    methods.sort(key=lambda key: (key != "sampler.name", key != "weighting.name"))
+    conditions = [key for key in varied if key not in methods]
+    count = len(datasets) * len(seeds)
+    for key in varied:
+        count *= len(axes[key])
+    if count > MOST_RUNS:
+        raise InputError(f"This grid has {count:,} runs, and the limit is {MOST_RUNS:,}. Give fewer choices.")
+    fixed = {"train.patience": 0} | {key: values[0] for key, values in axes.items()}
+    settings = []
+    for dataset, condition in product(datasets, _combinations(axes, conditions)):
+        arms: list[Arm] = []
+        for method in _combinations(axes, methods):
+            options = fixed | condition | method | {"data.name": dataset}
+            arms.append(Arm(label(method) or "default", options, arms[0].name if arms else None))
+        if control:
+            arms.append(Arm(f"{arms[0].name}, {TWICE}", arms[0].options, arms[0].name, doubled=True))
+        short = (
+            dataset
+            if dataset.startswith("hf:") or len({Path(d).name for d in datasets}) < len(datasets)
+            else Path(dataset).name
+        )
+        settings.append(Setting(", ".join(filter(None, [short, label(condition)])), arms))
+    return Plan("Comparison", settings, seeds)
+
+
+def _choices_of(key: str, value: Any) -> list[Any]:
+    is_one_list = key in _LISTS and isinstance(value, list | tuple) and not isinstance(value[0], list | tuple)
+    if key.startswith("data.") or is_one_list:
+        return [value]
+    found = choices(value)
+    if not found or len(set(map(str, found))) < len(found):
+        raise InputError(f"{key} is {value!r}. Give each choice once.")
+    return found
+
+
+def _combinations(axes: Mapping[str, list[Any]], keys: list[str]) -> list[Keys]:
+    return [dict(zip(keys, values, strict=True)) for values in product(*(axes[key] for key in keys))]
+
+
+def label(options: Mapping[str, Any]) -> str:
+    """ "halfnormal, attention", or "noise 0.6"."""
+
+    def part(key: str, value: Any) -> str:
+        shown = "+".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+        return shown if key.endswith(".name") else f"{_FLAGS.get(key, key)} {shown}"
+
+    return ", ".join(part(key, value) for key, value in options.items())

@@ -1,0 +1,134 @@
+"""A recipe: a published table as a TOML file, whose columns are settings and whose rows are arms."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from fewshot_nlp.errors import InputError, listing, unknown
+from fewshot_nlp.settings import Keys, flatten, read_toml
+from fewshot_nlp.studies.plan import Arm, Plan, Setting
+
+REFERENCE = "@"
+"""Before a row's name, stands for that row's run in the same column and at the same seed."""
+
+
+class _Entry(BaseModel):
+    """Any other key is an option of `fsl train`."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str
+
+    @property
+    def options(self) -> Keys:
+        return flatten(self.model_extra or {})
+
+
+class _Column(_Entry):
+    test_on: str | None = None
+
+
+class _Row(_Entry):
+    against: str | None = None
+    published: list[float] = []
+    by_column: dict[str, list[Any]] = {}
+    twice_the_tasks: bool = False
+
+
+class _Recipe(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    title: str
+    note: str = ""
+    include: str | None = None
+    seeds: list[int] = [0, 1, 2]
+    options: dict[str, Any] = {}
+    columns: list[_Column] = Field(min_length=1)
+    rows: list[_Row] = Field(min_length=1)
+    quoted: dict[str, list[float]] = {}
+
+
+def read_recipe(path: Path, overrides: Keys, only: Sequence[str] = ()) -> Plan:
+    """Each beats those before it: the included file, `options`, the column, the row, `overrides`."""
+    document = read_toml(path)
+    if not document.keys() & {"title", "rows", "columns"}:  # A config of `fsl train`: one run.
+        options = flatten({key: value for key, value in document.items() if key != "format"}) | overrides
+        seed = options.pop("run.seed", 0)
+        return Plan(path.stem, [Setting(str(options.get("data.name")), [Arm(path.stem, options)])], [seed])
+    try:
+        recipe = _Recipe(**document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(
+            f"In {path}, {'.'.join(map(str, first['loc']))}: {first['msg']}. Correct it."
+        ) from None
+    _check(recipe, path, only)
+    included = flatten(read_toml(path.parent / recipe.include)) if recipe.include else {}
+    common, rows = {"train.patience": 0} | included | flatten(recipe.options), _wanted_rows(recipe, only)
+    settings = []
+    for at, column in enumerate(recipe.columns):
+        if column.name not in only and any(other.name in only for other in recipe.columns):
+            continue
+        arms = [
+            Arm(
+                row.name,
+                common
+                | column.options
+                | row.options
+                | flatten({k: v[at] for k, v in row.by_column.items()})
+                | overrides,
+                _against(row, recipe),
+                _figure(row.published, at),
+                row.twice_the_tasks,
+            )
+            for row in rows
+        ]
+        quoted = {name: figure for name, found in recipe.quoted.items() if (figure := _figure(found, at))}
+        settings.append(Setting(column.name, arms, column.test_on, quoted))
+    return Plan(recipe.title, settings, recipe.seeds, recipe.note)
+
+
+def _figure(figures: list[float], at: int) -> float | None:
+    return None if not figures or math.isnan(figures[at]) else figures[at]
+
+
+def _against(row: _Row, recipe: _Recipe) -> str | None:
+    """By default the first row. A row that is against itself, or against "", is a baseline."""
+    name = recipe.rows[0].name if row.against is None else row.against
+    return None if name in ("", row.name) else name
+
+
+def _needs(row: _Row, recipe: _Recipe) -> list[str]:
+    values = [
+        value for value in row.options.values() if isinstance(value, str) and value.startswith(REFERENCE)
+    ]
+    return [name for name in (_against(row, recipe), *(value[1:] for value in values)) if name]
+
+
+def _wanted_rows(recipe: _Recipe, only: Sequence[str]) -> list[_Row]:
+    wanted = {row.name for row in recipe.rows if row.name in only} or {row.name for row in recipe.rows}
+    for row in reversed(recipe.rows):
+        if row.name in wanted:
+            wanted.update(_needs(row, recipe))
+    return [row for row in recipe.rows if row.name in wanted]
+
+
+def _check(recipe: _Recipe, path: Path, only: Sequence[str]) -> None:
+    names = [entry.name for entry in (*recipe.columns, *recipe.rows)]
+    if repeated := sorted({name for name in names if names.count(name) > 1}):
+        raise InputError(f"{path} has two rows or columns named {listing(map(repr, repeated))}. Rename one.")
+    for name in set(only) - set(names):
+        raise unknown("row or column", name, names)
+    for at, row in enumerate(recipe.rows):
+        for name in set(_needs(row, recipe)) - {earlier.name for earlier in recipe.rows[:at]}:
+            raise InputError(
+                f"In {path}, {row.name!r} refers to {name!r}, which is no earlier row. Correct it."
+            )
+    lists = [(row.name, found) for row in recipe.rows for found in (row.published, *row.by_column.values())]
+    for name, found in (*lists, *recipe.quoted.items()):
+        if found and len(found) != len(recipe.columns):
+            raise InputError(
+                f"In {path}, {name!r} has {len(found)} values for {len(recipe.columns)} columns. "
+                "Give one for each, and nan where there is none."
+            )

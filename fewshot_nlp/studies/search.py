@@ -1,0 +1,207 @@
+"""`tune`: a search with Optuna, on validation classes alone."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import tomli_w
+import torch
+from torch import nn
+
+from fewshot_nlp.config import Config
+from fewshot_nlp.defaults import encoder_part
+from fewshot_nlp.episodes.drawing import stream
+from fewshot_nlp.episodes.splits import Splits
+from fewshot_nlp.errors import InputError, TrainingError, require
+from fewshot_nlp.progress import note, silenced
+from fewshot_nlp.settings import Keys, Overrides, assignments, flatten, nested
+from fewshot_nlp.storage.atomic import write_bytes
+from fewshot_nlp.storage.cache import digest
+from fewshot_nlp.studies.plan import CONDITIONS, choices, label
+from fewshot_nlp.training.folder import RunFolder, file_name
+from fewshot_nlp.training.request import load_splits, requested, settings_for
+from fewshot_nlp.training.run import Run
+
+_HEADER = "# Written by `fsl tune`."
+_PAPER = {"train.lr": "1e-4:1e-2", "learner.inner_lr": "0.01:0.5"}
+"""Aimen et al.'s log-uniform ranges."""
+_BY_WEIGHTING = {"attention": {"weighting.lr": "1e-4:1e-2"}, "taml": {"weighting.strength": "0.01:1"}}
+_PRETRAINED = {"train.lr": "3e-6:3e-4"}
+"""The paper trains from scratch, at rates that would erase a pretrained model."""
+
+
+def tune(
+    dataset: Any = None,
+    *,
+    trials: int = 30,
+    search: Overrides = (),
+    storage: str | Path | None = None,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    set: Overrides = (),
+    quiet: bool = False,
+    **options: Any,
+) -> dict[str, Any]:
+    """Searches until the storage holds `trials` trials, and writes the best options as a config for `train`.
+
+    Keywords are those of `train`. `search` replaces the paper's ranges, as {"train.lr": "1e-4:1e-2"} or
+    {"batch_size": [4, 8]}. The first trial has the defaults, so the search never ends worse than them.
+    """
+    require("optuna", "optuna")
+    import optuna
+
+    given, module = requested(dataset, options, set, config)
+    with silenced(quiet), torch.random.fork_rng([]):
+        splits = load_splits(given, dataset)
+        usual = settings_for(given, splits)
+        space = _space(flatten(assignments(search)), given, usual, splits)
+        same = {k: v for k, v in usual.keys().items() if k not in ("data.name", "data.dir", "run.device")}
+        name = f"{file_name(splits.name, usual.learner.name)}-{digest(same, splits.fingerprint, space)[:8]}"
+        out = Path(out or Path("runs", f"tuned-{name}.toml")).expanduser()
+        if trials < 1 or (
+            out.exists() and not (out.is_file() and out.read_bytes().startswith(_HEADER.encode()))
+        ):
+            raise InputError(
+                f"{out} exists. Choose another --out." if trials > 0 else "--trials must be 1 or more."
+            )
+        study = _study(name, str(storage or out.with_suffix(".journal")))
+        ended = (optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED)
+        while len(study.get_trials(False, ended)) < trials:
+            _attempt(study, space, given, splits, module, usual.run.seed)
+    finished = study.get_trials(False, ended[:1])
+    if not finished:
+        raise TrainingError("Every trial diverged. Lower the ranges with --search.")
+    best = study.best_trial
+    # The trials' short budget is no choice for the real run.
+    kept = {key: value for key, value in given.items() if key != "train.episodes"} | best.params
+    told = f"{_HEADER} Validation accuracy {best.value:.2%} at {usual.train.episodes:,} episodes.\n"
+    write_bytes(out, (told + tomli_w.dumps(nested(kept))).encode())
+    return {
+        "config": str(out),
+        "study": name,
+        "best": best.params,
+        "validation_accuracy": best.value,
+        "default_validation_accuracy": next((trial.value for trial in finished if not trial.params), None),
+        "trials": [
+            {"options": trial.params, "accuracy": trial.value, "pruned": trial not in finished}
+            for trial in study.get_trials(False, ended)
+        ],
+    }
+
+
+def _space(asked: Keys, given: Keys, usual: Config, splits: Splits) -> dict[str, Any]:
+    """Each key's Optuna distribution. An option that the user set is not searched by default."""
+    if not asked:
+        pretrained = "pretrained" in encoder_part(usual.encoder.name, splits.modality).tags
+        ranges = _PAPER | _BY_WEIGHTING.get(usual.weighting.name, {})
+        ranges |= _PRETRAINED if pretrained and not usual.encoder.freeze else {}
+        asked = {key: value for key, value in ranges.items() if key in usual.keys() and key not in given}  # noqa: SIM118
+    if not asked:
+        raise InputError(
+            "Every option of the usual search is fixed. Name one, as in --search train.lr=1e-4:1e-2."
+        )
+    space = {}
+    for key, value in asked.items():
+        if key.startswith(("data.", "run.")) or key in CONDITIONS:
+            raise InputError(f"{key} changes what is measured, so it cannot be searched. Leave it out.")
+        space[key], extremes = _distribution(key, value)
+        with silenced():
+            for extreme in extremes:
+                settings_for(given | {key: extreme}, splits)
+    return space
+
+
+def _distribution(key: str, value: Any) -> tuple[Any, list[Any]]:
+    """LOW:HIGH is log-uniform, or uniform from 0, and whole if both ends are. Else a list of choices."""
+    from optuna import distributions
+
+    if not isinstance(value, str) or ":" not in value:
+        return distributions.CategoricalDistribution(choices(value)), choices(value)
+    try:
+        low, high = map(float, value.split(":"))
+    except ValueError:
+        low = high = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise InputError(f"The range of {key} is {value!r}. Write LOW:HIGH, or choices such as 4,8.")
+    if low > 0 and value.replace(":", "").isdigit():
+        return distributions.IntDistribution(int(low), int(high), log=True), [int(low), int(high)]
+    return distributions.FloatDistribution(low, high, log=low > 0), [low, high]
+
+
+def _study(name: str, address: str) -> Any:
+    """A database address, or the path of a journal file, which works on a shared disk too."""
+    import optuna
+    from optuna.storages import journal
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        storage: Any = address
+        if "://" not in address:
+            path = Path(address).expanduser()
+            if path.is_file() and path.read_bytes()[:1] not in (b"", b"{"):
+                raise ValueError("it is another kind of file")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            storage = journal.JournalStorage(journal.JournalFileBackend(str(path)))
+        pruner = optuna.pruners.MedianPruner(n_startup_trials=3)
+        return optuna.create_study(
+            storage=storage, study_name=name, direction="maximize", pruner=pruner, load_if_exists=True
+        )
+    except Exception as error:  # SQLAlchemy and its drivers raise many kinds.
+        raise InputError(
+            f"The storage does not open ({str(error).splitlines()[0]}). Give a new file's path, or an address "
+            "such as sqlite:///search.db whose driver is installed."
+        ) from error
+
+
+def _attempt(
+    study: Any, space: Mapping[str, Any], given: Keys, splits: Splits, module: nn.Module | None, seed: int
+) -> None:
+    import optuna
+
+    # Seeded by the count, so that machines and resumed searches do not draw the same trial.
+    trial = study.ask()
+    study.sampler = optuna.samplers.TPESampler(
+        n_startup_trials=5, seed=int(stream(seed, "search", trial.number).integers(2**32))
+    )
+    earlier = (t for t in study.get_trials(False) if t.number < trial.number)
+    has_default = any(not t.params and t.state != optuna.trial.TrialState.FAIL for t in earlier)
+    chosen = {key: _suggested(trial, key, kind) for key, kind in space.items()} if has_default else {}
+
+    def watch(record: dict[str, Any]) -> None:
+        if record["kind"] == "validation" and record["episodes"]:
+            trial.report(record["accuracy"], record["episodes"])
+            if 3 * record["episodes"] >= settings.train.episodes and trial.should_prune():
+                raise optuna.TrialPruned
+
+    try:
+        with silenced():
+            settings = settings_for(given | chosen, splits)
+        with (
+            TemporaryDirectory() as scratch,
+            silenced(trial.number > 0),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            run, folder = Run(settings, splits, module), RunFolder(Path(scratch))
+            folder.watchers.append(watch)
+            run.fit(folder)
+        accuracy = (run.trainer.best or {})["accuracy"]
+        study.tell(trial, accuracy)
+        outcome = f"{accuracy:.2%}"
+    except (optuna.TrialPruned, TrainingError) as error:
+        study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+        outcome = "diverged" if isinstance(error, TrainingError) else "pruned"
+    except BaseException:
+        study.tell(trial, state=optuna.trial.TrialState.FAIL)
+        raise
+    shown = {key: f"{value:.3g}" if isinstance(value, float) else value for key, value in chosen.items()}
+    note(f"Trial {trial.number + 1}, {label(shown) or 'the defaults'}: {outcome}")
+
+
+def _suggested(trial: Any, key: str, kind: Any) -> Any:
+    if hasattr(kind, "choices"):
+        return trial.suggest_categorical(key, kind.choices)
+    suggest = trial.suggest_int if isinstance(kind.low, int) else trial.suggest_float
+    return suggest(key, kind.low, kind.high, log=kind.log)

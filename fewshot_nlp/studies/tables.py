@@ -1,0 +1,142 @@
+"""A comparison as rows for people, and as Markdown, LaTeX and CSV."""
+
+import csv
+import io
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fewshot_nlp.markup import csv_cell, latex_table, markdown_table, markdown_text, one_line
+from fewshot_nlp.storage.atomic import write_bytes
+from fewshot_nlp.studies.statistics import HELPS, HURTS
+
+Described = dict[str, Any]
+
+
+class Rows(NamedTuple):
+    headers: list[str]
+    rows: list[list[str]]
+    words: int = 1
+
+
+def points(difference: Described | None) -> str:
+    if difference is None:
+        return ""
+    interval = difference["interval"]
+    return f"{100 * difference['mean']:+.2f}" + (
+        f" ± {50 * (interval[1] - interval[0]):.2f}" if interval else ""
+    )
+
+
+def arm_rows(group: Described) -> Rows:
+    """Columns that would be empty are left out."""
+    several = len({arm["against"] for arm in group["arms"]} - {None}) > 1
+    rows = []
+    for arm in group["arms"]:
+        row = {"Arm": arm["name"], "Verdict": arm["verdict"], "Against": (several and arm["against"]) or ""}
+        if "accuracy" in arm:
+            reached = arm["episodes_to_target"] is not None
+            row |= {
+                "Accuracy": f"{100 * arm['accuracy']:.2f}"
+                + (f" ± {100 * arm['ci']:.2f}" if arm["ci"] else ""),
+                "Difference": points(arm["difference"]),
+                "Episodes to target": f"{arm['episodes_to_target']:,.0f}" if reached else "never",
+                "Seconds to target": f"{arm['seconds_to_target']:,.1f}" if reached else "never",
+            }
+        rows.append(row | {"Published": f"{100 * arm['published']:.2f}" if arm["published"] else ""})
+    rows += [
+        {"Arm": name, "Verdict": "quoted", "Published": f"{100 * v:.2f}"}
+        for name, v in group["quoted"].items()
+    ]
+    order = (
+        "Arm",
+        "Verdict",
+        "Against",
+        "Accuracy",
+        "Difference",
+        "Published",
+        "Episodes to target",
+        "Seconds to target",
+    )
+    headers = [header for header in order if any(row.get(header) for row in rows)]
+    return Rows(
+        headers, [[row.get(header, "") for header in headers] for row in rows], 2 + ("Against" in headers)
+    )
+
+
+def interaction_rows(group: Described) -> Rows:
+    words = {HELPS: "more than their sum", HURTS: "less than their sum"}
+    return Rows(
+        ["Together", "The gains make", "Sampler alone", "Weighting alone", "Both", "Beyond their sum"],
+        [
+            [
+                found["arm"],
+                words.get(found["interaction"]["verdict"], "their sum, as far as can be told"),
+                *(points(found[key]) for key in ("sampler", "weighting", "both", "interaction")),
+            ]
+            for found in group["interactions"]
+        ],
+        2,
+    )
+
+
+def failures(group: Described) -> list[str]:
+    return [f"{arm['name']}, {failure}" for arm in group["arms"] for failure in arm["failures"]]
+
+
+def explanation(groups: list[Described], level: float) -> str:
+    differences = [arm["difference"] for group in groups for arm in group["arms"] if arm.get("difference")]
+    tested = sum(found["interval"] is not None for found in differences)
+    text = (
+        f"Test accuracy in per cent, with {100 * level:g}% intervals over seeds and test episodes. Differences are "
+        "paired by seed and episode. The target is the baseline's best validation accuracy, on curves that are "
+        "averaged over seeds and smoothed."
+    )
+    if tested < len(differences):
+        text += " One seed gives no interval, and so no verdict."
+    if tested > 1:
+        text += (
+            f" Each of the {tested} verdicts has up to a {100 * (1 - level):g}% chance of claiming a difference "
+            "where there is none."
+        )
+    return text
+
+
+def write_tables(result: Described, folder: Path) -> None:
+    groups, text = result["groups"], explanation(result["groups"], result["level"])
+    markdown = [f"# {markdown_text(result['title'])}", markdown_text(f"{result['note']} {text}".strip())]
+    latex = ["% Needs \\usepackage{booktabs}.", f"% {one_line(text)}"]
+    for group in groups:
+        markdown.append(f"## {markdown_text(group['name'])}")
+        latex.append(f"% {one_line(group['name'])}")
+        for rows in filter(lambda found: found.rows, (arm_rows(group), interaction_rows(group))):
+            markdown.append(markdown_table(*rows))
+            latex.append(latex_table(*rows))
+        markdown += [f"Failed: {markdown_text(failure)}" for failure in failures(group)]
+    for name, content in (
+        ("md", "\n\n".join(markdown)),
+        ("tex", "\n\n".join(latex)),
+        ("csv", _csv(groups).rstrip()),
+    ):
+        write_bytes(folder / f"results.{name}", f"{content}\n".encode(errors="replace"))
+
+
+def _csv(groups: list[Described]) -> str:
+    """Fractions, unrounded."""
+    plain = ("verdict", "against", "accuracy", "ci", "published", "episodes_to_target", "seconds_to_target")
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(["setting", "arm", "seeds", *plain, "difference", "low", "high"])
+    for group in groups:
+        for arm in group["arms"]:
+            difference = arm.get("difference") or {}
+            ends = difference.get("interval") or [None, None]
+            row = [
+                group["name"],
+                arm["name"],
+                len(arm["seeds"]),
+                *map(arm.get, plain),
+                difference.get("mean"),
+                *ends,
+            ]
+            writer.writerow(map(csv_cell, row))
+    return file.getvalue()
