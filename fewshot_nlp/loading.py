@@ -67,7 +67,7 @@ def describe(config: DataConfig) -> dict[str, Any]:
 def read_pool(source: Any, config: DataConfig) -> Pool:
     """All labelled rows of one source, unsplit. Another source's `config` names the shared columns."""
     if source_name(source) != source_name(config.name):
-        config = config.model_copy(update=dict.fromkeys(("sheet", "config", "revision", "split")))
+        config = config.model_copy(update=dict.fromkeys(("sheet", "config", "revision", "split", "header")))
     tables = read_tables(source, config)
     present = {header_key(column.name) for table in tables for column in table.columns}
     named = {

@@ -115,5 +115,6 @@ def test_the_demo_learns_and_says_that_it_is_a_toy(fsl, data_dir):
     code, out, _ = fsl("demo", "--out", "demo")
     assert code == 0
     assert "toy data" in out and "fsl train arsc --sampler halfnormal" in out
-    for name in ("toy-reviews", "toy-digits"):
-        assert json.loads(Path("demo", name, "result.json").read_text())["test"]["accuracy"] > 0.7
+    groups = json.loads(Path("demo/results.json").read_text())["groups"]
+    assert all(arm["accuracy"] > 0.7 for group in groups for arm in group["arms"])
+    assert "Does attention favour hard episodes?</h2>" in Path("demo/report.html").read_text("utf-8")

@@ -16,11 +16,24 @@ def own_catalogue():
     catalogue._parts.cache_clear()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/extending.md", "docs/training.md"])
-def test_examples_run(page, own_catalogue):
+def run_examples(page):
     names = {}
     exec("\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)), names)
-    assert names["result"].accuracy > 0.6  # Chance is a half.
+    return names
+
+
+@pytest.mark.parametrize("page", ["docs/extending.md", "docs/training.md"])
+def test_examples_run(page, own_catalogue):
+    assert run_examples(page)["result"].accuracy > 0.6  # Chance is a half.
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/classifier.md"])
+def test_examples_with_hub_models_run(page, data_dir):
+    assert run_examples(page)["classifier"].predict("I would like a refund")[0] == "refund"
+
+
+def test_examples_of_studies_run():
+    assert Path(run_examples("docs/studies.md")["page"]["report"]).stat().st_size > 10_000
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def as_list(examples: Any) -> list[Any]:
             raise InputError(f"The examples have {examples.shape[1]} columns. Give only the one to classify.")
         return examples.ravel().tolist()
     shape = tuple(getattr(examples, "shape", ()))
-    return [examples] if len(shape) == 3 and shape[2] == 3 else list(examples)
+    return [examples] if len(shape) == 2 or shape[2:] == (3,) else list(examples)
 
 
 def modality_of(examples: list[Any]) -> str:

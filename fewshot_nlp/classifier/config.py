@@ -13,8 +13,8 @@ class ClassifierConfig(Section):
     """Whether to fine-tune the encoder briefly. auto: for text, from about 150 examples, unless it harms."""
     names: Literal["auto"] | bool = "auto"
     """Whether each class's name counts as one more example. auto: if the names match their examples."""
-    abstain: float | None = Field(None, gt=0, lt=1)
-    """Answer "none of these" to unfamiliar input, and wrongly to this share of the rest."""
+    abstain: float | None = Field(None, ge=0, lt=1)
+    """Answer "none of these" to unfamiliar input, and wrongly to this share of the rest. 0 for never."""
     seed: int = Field(0, ge=0, lt=2**63)
     """Seed of the folds and the fine-tuning."""
     epochs: int = Field(4, ge=1)

@@ -117,7 +117,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def uncertain(self, X: Any, count: int = 10) -> np.ndarray:
         """The positions of the inputs most worth labelling next. Repeats and known examples are left out."""
-        if not (examples := as_list(X)):
+        if count < 1 or not (examples := as_list(X)):
             return np.empty(0, int)
         with silenced(not self.verbose):
             keys = items_of(examples, self._model.backbone.modality).keys.view(np.int64)

@@ -11,7 +11,7 @@ from fewshot_nlp.classifier.adapting import settle_statistics
 from fewshot_nlp.classifier.arrays import items_of
 from fewshot_nlp.classifier.assessment import assess, suspects
 from fewshot_nlp.classifier.backbone import Backbone, usual_options
-from fewshot_nlp.classifier.calibration import Calibration, calibrate, usual_closeness
+from fewshot_nlp.classifier.calibration import Calibration, calibrate, threshold, usual_closeness
 from fewshot_nlp.classifier.config import ClassifierConfig
 from fewshot_nlp.classifier.examples import FOLDS, Examples, class_sums, distinct_rows
 from fewshot_nlp.classifier.labelled import Label, Labelled, membership, sorted_classes
@@ -106,7 +106,7 @@ class Fitting:
 
     def estimate(self, examples: Examples, held: _HeldOut, basis: str) -> dict[str, Any] | None:
         if not len(held.rows):
-            self.tell("No estimate is possible: no class has a second example to be tested on.")
+            self.notes.append("No estimate is possible: no class has a second example to be tested on.")
             return None
         probabilities = held.calibration.probabilities(
             torch.from_numpy(held.scores), self.multi_label
@@ -162,7 +162,9 @@ class Fitting:
         estimate: Any,
         origin: dict[str, Any],
     ) -> Model:
-        state = self.rule.fit(examples, names)
+        state, closeness = self.rule.fit(examples, names), usual_closeness(examples, held.rows)
+        if self.config.abstain:
+            threshold(closeness, self.config.abstain)  # Fails now, and not in every prediction.
         report = {
             "modality": self.backbone.modality,
             "encoder": self.backbone.keys["encoder.name"],
@@ -187,7 +189,7 @@ class Fitting:
             names=names,
             state=state,
             calibration=held.calibration,
-            closeness=usual_closeness(examples, held.rows),
+            closeness=closeness,
             report=report,
         )
 
@@ -206,7 +208,7 @@ def fit(data: Labelled, backbone: Backbone, config: ClassifierConfig, tune_in_bf
     )
     if config.fine_tune is True and not tunable:
         raise InputError(
-            "Fine-tuning needs one label an example, and a trainable encoder of no run. Leave it out."
+            "Multi-label data, a run and a frozen module cannot be fine-tuned. Leave --fine-tune out."
         )
     fitting.tell(*data.notes)
     if backbone.learner and not backbone.learner.normalisation.per_item:

@@ -8,7 +8,7 @@ from fewshot_nlp.classifier.examples import distinct_rows
 from fewshot_nlp.classifier.fitting import Fitting, classes_of
 from fewshot_nlp.classifier.labelled import Labelled, sorted_classes
 from fewshot_nlp.classifier.model import Model
-from fewshot_nlp.errors import InputError
+from fewshot_nlp.errors import InputError, listing
 
 
 def grown(model: Model, data: Labelled) -> Model:
@@ -18,6 +18,8 @@ def grown(model: Model, data: Labelled) -> Model:
     classes = classes_of(data, model.classes, len(model.examples))
     fitting = Fitting(model.backbone, model.config, classes, model.multi_label)
     fitting.tell(*data.notes)
+    if added := [label for label in classes if label not in model.classes]:
+        fitting.tell(f"New classes: {listing(map(repr, added))}.")
     member = np.zeros((len(model.examples), len(classes)), bool)
     member[:, [classes.index(label) for label in model.classes]] = model.examples.member
     new, _ = fitting.encode(data)

@@ -11,7 +11,7 @@ from typing import Any
 
 from fewshot_nlp.errors import InputError, nearest
 from fewshot_nlp.progress import note
-from fewshot_nlp.sources.columns import header_key, item_column, named_column
+from fewshot_nlp.sources.columns import header_key, item_column, named_column, roles_named
 from fewshot_nlp.sources.config import DataConfig
 from fewshot_nlp.sources.decoding import decode, lines_of
 from fewshot_nlp.sources.folders import TEXT_SUFFIXES, list_files, suffix_of
@@ -23,6 +23,7 @@ from fewshot_nlp.sources.streaming import ROWS, stream_lines, stream_tables
 from fewshot_nlp.sources.table import Column, Table, image_items
 
 STANDARD_INPUT = "-"
+_NAME = re.compile(r"([^\W\d][\w.#-]*)?")
 _BATCH_CHARACTERS = 8_000_000
 
 
@@ -59,7 +60,7 @@ class Reader:
         suffix = path.suffix.lower()
         if path.is_dir():
             return self._files(self._listed(path))
-        if suffix in TABLE_SUFFIXES:
+        if suffix in TABLE_SUFFIXES or (suffix == ".txt" and self._is_table(path)):
             return self._rows(path)
         if suffix in TEXT_SUFFIXES and not (self._origin.get("documents") and path.is_file()):
             return self._lines(stream_lines(path, self._config), path.name)
@@ -69,6 +70,12 @@ class Reader:
                 f"read {path}. Give a CSV, TSV, JSON, Parquet, xlsx or .txt file, or a folder."
             )
         return self._files([path])
+
+    def _is_table(self, path: Path) -> bool:
+        """As a spreadsheet saves one as text: with tabs, under a header."""
+        first = next(filter(str.strip, stream_lines(path, self._config)), "") if path.is_file() else ""
+        named = self._config.text_column or self._config.image_column
+        return bool(named or ("\t" in first and roles_named(first.split("\t"), self._config)))
 
     @property
     def _suffixes(self) -> tuple[str, ...]:
@@ -89,7 +96,7 @@ class Reader:
         files = list_files(folder)
         kept = [file for file in files if suffix_of(file) in self._suffixes]
         if not kept:
-            raise InputError(f"{folder} holds no {self._modality} files. Name its tables one by one.")
+            raise InputError(f"{folder} holds no {self._modality} files. Give a table by its own path.")
         if len(kept) < len(files):
             note(f"Skipped {len(files) - len(kept):,} files in {folder} that are not {self._modality} files.")
         return (folder / file for file in kept)
@@ -122,7 +129,9 @@ class Reader:
                 names = _distinct([c.name for c in kept])
                 rows = zip(item_cells(table, self._modality, column), *(c.cells for c in kept), strict=True)
                 for position, (example, *cells) in enumerate(rows):
-                    yield Input(example, table.place(position), dict(zip(names, cells, strict=True)))
+                    # An image that the table holds cannot be written out, so its place stands for it.
+                    where = {"place": table.place(position)} if column.kind == "image" else {}
+                    yield Input(example, table.place(position), where | dict(zip(names, cells, strict=True)))
 
     def _column(self, table: Table) -> Column:
         """The one asked for; else the one that the model was fitted on; else the usual search."""
@@ -138,19 +147,22 @@ class Reader:
             if found.name.lower().endswith(self._images):
                 raise _no_header(table, found, self._modality)
             return found
+        # Under unknown names, the first row could as well be an example, which would be lost.
+        numbered = [c.name for c in table.columns] == [str(n + 1) for n in range(len(table.columns))]
+        plain = len(table) and len(table.columns) > 1 and all(_NAME.fullmatch(c.name) for c in table.columns)
+        if not (numbered or plain or config.header or getattr(config, option)):
+            raise _no_header(table, max(table.columns, key=lambda c: len(c.name)), self._modality)
         modality, found = item_column(table, config, [named_column(table, "label", config)])
         if modality != self._modality:
             raise InputError(f"The classifier is for {self._modality}s, and {table.name} holds {modality}s.")
-        if len(table.columns) == 1 or len(found.name.split()) > 3:
-            raise _no_header(table, found, self._modality)
         note(f"Read {modality}s from the column {found.name!r}.")
         return found
 
 
 def _no_header(table: Table, column: Column, modality: str) -> InputError:
     return InputError(
-        f"In {table.name}, {column.name!r:.80} could be a header or the first example. Add a header row that "
-        f"says {modality!r}, or name the column with --{modality}-column."
+        f"In {table.name}, {column.name!r:.80} could be a header or the first example. If it is a header, name "
+        f"the column with --{modality}-column. If there is none, add --set data.header=false."
     )
 
 

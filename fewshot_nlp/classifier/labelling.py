@@ -10,7 +10,7 @@ from fewshot_nlp.classifier.arrays import items_of
 from fewshot_nlp.classifier.inputs import Input
 from fewshot_nlp.classifier.model import Model
 from fewshot_nlp.classifier.records import Record, margins, records
-from fewshot_nlp.progress import silenced
+from fewshot_nlp.progress import note, silenced
 
 
 class Labelling(NamedTuple):
@@ -51,4 +51,6 @@ class Labeller:
                 if found.key not in known and found.key not in kept:
                     kept[found.key] = found
             kept = dict(sorted(kept.items(), key=lambda pair: pair[1].margin)[:count])
+        if not kept:
+            note("There is nothing to label: the model has every input as an example already.")
         return list(kept.values())

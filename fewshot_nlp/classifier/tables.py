@@ -51,8 +51,8 @@ def read_labelled(
         labels=labels,
         multi_label=sets is not None,
         place=rows.place,
-        notes=(*(text for text in rows.notes if _STAND_IN not in text), *notes),
-        origin={"column": column.name, "documents": column.kind == "text"},
+        notes=(*(text for text in rows.notes if repr(_STAND_IN) not in text), *notes),
+        origin={"column": "" if column.name.isdigit() else column.name, "documents": column.kind == "text"},
     )
 
 

@@ -1,5 +1,6 @@
 """Scores a model on held-out labelled data."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,17 +11,22 @@ from fewshot_nlp.classifier.calibration import threshold
 from fewshot_nlp.classifier.labelled import Label, Labelled, membership
 from fewshot_nlp.classifier.model import Model
 from fewshot_nlp.errors import InputError, listing
+from fewshot_nlp.markup import csv_cell
 from fewshot_nlp.sources.labels import label_key, tidy_label
 from fewshot_nlp.sources.table import cell_text
 
 
 def in_known_spelling(data: Labelled, classes: list[Label]) -> Labelled:
     """For labels from a file, where the model's 7 is "7" and its `Refund` may be `refund`."""
-    exact = {cell_text(label): label for label in classes}
+    exact = {str(csv_cell(cell_text(label))): label for label in classes}  # As `fsl predict` wrote it.
+    exact |= {cell_text(label): label for label in classes}
+    numbered = all(type(label) is int for label in classes)
     alike = {label_key(tidy_label(text)): label for text, label in exact.items()}
 
     def known(label: Label) -> Label:
-        return exact.get(cell_text(label), alike.get(label_key(cell_text(label)), label))
+        text = cell_text(label)
+        new = int(text) if numbered and re.fullmatch(r"0|-?[1-9]\d{0,17}", text) else label
+        return exact.get(text, alike.get(label_key(text), new))
 
     return replace(data, labels=[tuple(map(known, own)) for own in data.labels])
 

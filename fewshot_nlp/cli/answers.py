@@ -28,6 +28,8 @@ def destination(
     if kind is not None and kind not in WRITERS:
         raise unknown("output format", kind, WRITERS)
     if out is not None:
+        if (suffix := out.suffix.lower().removeprefix(".")) in WRITERS and suffix != kind:
+            raise InputError(f"--format is {kind}, and --out ends in .{suffix}. Leave --format out.")
         check_replaceable(out, overwrite)
         return partial(_to_file, out.expanduser(), str(kind), as_json)
     if as_json and kind:

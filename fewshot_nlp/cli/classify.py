@@ -155,7 +155,9 @@ def predict(
     batches = Reader(modality, loaded.origin, config).batches(
         arguments, text or (), find("modality", modality).load().chunk
     )
-    labeller = Labeller(loaded, abstain or loaded.config.abstain, top_k, nearest or 3 * explain)
+    labeller = Labeller(
+        loaded, loaded.config.abstain if abstain is None else abstain, top_k, nearest or 3 * explain
+    )
     write(labeller.least_certain(batches, uncertain) if uncertain else labeller.label(batches))
 
 

@@ -15,7 +15,7 @@ _TOYS = ("toy-reviews", "toy-digits")
 _GRID: dict[str, Any] = {
     "sampler": "uniform,halfnormal",
     "weighting": "mean,attention+",
-    "seeds": "0,1",
+    "seeds": "0,1,2",
     "episodes": 300,
     "test_episodes": 200,
 }

@@ -26,10 +26,17 @@ def say(text: str = "") -> None:
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> None:
     """The first `words` columns are set left, and the rest, being numbers, right."""
     shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    cells = [list(map(printable, row)) for row in rows]
     for index, header in enumerate(headers):
-        shown.add_column(header, justify="left" if index < words else "right", overflow="fold")
-    for row in rows:
-        shown.add_row(*map(printable, row))
+        if index < words:
+            shown.add_column(header, overflow="fold")
+        else:  # In a narrow terminal, a header wraps and a number does not.
+            width = max(map(len, [*header.split(), *(row[index] for row in cells)]), default=1)
+            shown.add_column(
+                header, justify="right", width=width if len(header) > 14 else max(width, len(header))
+            )
+    for row in cells:
+        shown.add_row(*row)
     _console().print(shown)
 
 

@@ -32,10 +32,9 @@ class TypicalConfig(SamplerConfig):
     embedder: str
     """The frozen model that measures similarity: a Hub id or a folder."""
     first_share: float = Field(0.1, gt=0, le=1)
-    """At the start, supports come from this most typical share of each class."""
+    """At the start, supports come from this most typical share of each class (40 items at least)."""
     last_share: float = Field(0.3, gt=0, le=1)
     """The same, at the end of the budget."""
-    query_share: float = 1.0
     likeness: float = Field(3.0, ge=-50, le=50)
     """A class joins the first with odds of exp(this times the cosine between them)."""
 

@@ -13,6 +13,8 @@ from fewshot_nlp.samplers.base import Sampler
 from fewshot_nlp.samplers.config import TypicalConfig
 from fewshot_nlp.training.setup import Setup
 
+_FEWEST = 40  # With fewer supports to draw from, a model learns them by heart.
+
 
 class Typical(Sampler):
     def __init__(self, config: TypicalConfig, setup: Setup) -> None:
@@ -34,15 +36,10 @@ class Typical(Sampler):
         support, queries = [], []
         for index, count in zip(classes, query_counts(pool, classes, shape, rng), strict=True):
             ranked = self.ranked[index]
-            own = rng.choice(max(shape.shots, round(share * len(ranked))), shape.shots, replace=False)
+            typical = min(len(ranked), max(_FEWEST, shape.shots, round(share * len(ranked))))
+            own = rng.choice(typical, shape.shots, replace=False)
             support.append(ranked[own])
-            queries.append(
-                rng.choice(
-                    np.delete(ranked, own)[: max(count, round(config.query_share * len(ranked)))],
-                    count,
-                    replace=False,
-                )
-            )
+            queries.append(rng.choice(np.delete(ranked, own), count, replace=False))
         return Episode.of(pool, classes, support, queries)
 
     def _classes(self, rng: np.random.Generator) -> np.ndarray:

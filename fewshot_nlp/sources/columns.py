@@ -117,8 +117,8 @@ def _not_found(table: Table, role: str, config: DataConfig) -> InputError:
     wanted = f"column {given!r}" if given else f"column of {role}s"
     names = listing((repr(column.name[:60]) for column in table.columns), 20)
     return InputError(
-        f"Found no {wanted} in {table.name}. Its columns are {names}. Name one with --{role}-column. "
-        "Each row must hold one example and its label."
+        f"Found no {wanted} in {table.name}. Its columns are {names}. Name one with --{role}-column, "
+        "or if the first row is an example, add --set data.header=false."
     )
 
 

@@ -27,6 +27,8 @@ class DataConfig(Section):
     """The column of labels. Default: found from the data."""
     group_column: str | None = None
     """A column of tasks or domains. An episode's classes all come from one group."""
+    header: bool | None = None
+    """Whether a table's first row names its columns. Default: found from the data."""
     exact_labels: bool | None = None
     """Keep labels apart that differ only in case or a final full stop. Default: they are one class."""
     encoding: str | None = None

@@ -80,7 +80,8 @@ def _checked(
                 if len(row) > width or any(map(str.strip, row[len(header.names) :])):
                     raise InputError(
                         f"{name}, {_row_name(number, start)}: {len(row)} fields, but the header names "
-                        f"{len(header.names)}. Put double quotes around any text that holds {separator!r}."
+                        f"{len(header.names)}. Put double quotes around any text that holds {separator!r}, "
+                        "or give every column a name."
                     )
                 yield row, number, start
             start = next_start

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from fewshot_nlp.errors import InputError, listing
+from fewshot_nlp.errors import InputError, listing, nearest
 from fewshot_nlp.sources.arrow import read_parquet
 from fewshot_nlp.sources.config import DataConfig
 from fewshot_nlp.sources.delimited import read_delimited
@@ -51,9 +52,17 @@ def read_tables(source: Any, config: DataConfig) -> list[Table]:
     return [table for table in tables if len(table)]
 
 
+def nearest_file(path: Path) -> str | None:
+    """The name beside a mistyped one that was probably meant."""
+    names = (entry.name for entry in islice(path.parent.iterdir(), 2000)) if path.parent.is_dir() else ()
+    return nearest(path.name, names, 0.75)
+
+
 def _read_path(path: Path, config: DataConfig) -> list[Table]:
     if path.is_dir():
         return _read_folder(path, config)
+    if not path.exists() and (guess := nearest_file(path)):
+        raise InputError(f"{path} does not exist. Did you mean {guess!r}?")
     path.stat()  # A missing file is named as missing, whatever its suffix.
     reader = {**_READERS, ".txt": read_delimited, ".zip": read_zip}.get(path.suffix.lower())
     if reader is None:

@@ -30,7 +30,7 @@ def stream_tables(path: Path, config: DataConfig) -> Iterator[Table]:
     """A workbook and a JSON document are read whole, as their formats demand."""
     suffix, large = path.suffix.lower(), path.stat().st_size > WHOLE_BYTES
     tables: Iterator[Table]
-    if suffix in (".csv", ".tsv", ".tab"):
+    if suffix in (".csv", ".tsv", ".tab", ".txt"):
         lines = stream_lines(path, config)
         sample = list(islice(lines, SAMPLE_LINES))
         tables = delimited_tables(chain(sample, lines), sample, path.name, config, (), ROWS)
@@ -42,5 +42,7 @@ def stream_tables(path: Path, config: DataConfig) -> Iterator[Table]:
         try:
             tables = iter(read_tables(path, config))
         except NoExamples:
+            if suffix.startswith(".xls"):  # Its one row may be an example that was taken for a header.
+                raise
             return
-    yield from (replace(table, folder=path.parent) for table in tables if len(table))
+    yield from (replace(table, folder=path.parent) for table in tables if table.columns)

@@ -61,8 +61,10 @@ def _rows(sheet: Any, merged: bool) -> list[list[str]]:
     if not merged:
         sheet.reset_dimensions()  # Some programs record a wrong size, which would cut the rows short.
     rows = [list(map(_shown, row)) for row in sheet.iter_rows()]
+    width = max((at + 1 for row in rows for at, cell in enumerate(row) if cell), default=0)
+    rows = [row[:width] + [""] * (width - len(row)) if any(row) else row for row in rows]
     for area in sheet.merged_cells.ranges if merged else ():
-        if area.min_col == area.max_col:
+        if area.min_col == area.max_col <= width:
             for row in rows[area.min_row : area.max_row]:
                 row[area.min_col - 1] = rows[area.min_row - 1][area.min_col - 1]
     return rows
@@ -73,14 +75,15 @@ def _shown(cell: Any) -> str:
         return ""
     if isinstance(cell.value, int) and re.fullmatch("0+", cell.number_format or ""):
         return str(cell.value).zfill(len(cell.number_format))
-    return cell_text(cell.value)
+    text = cell_text(cell.value)
+    return text.removesuffix(" 00:00:00") if cell.data_type == "d" else text
 
 
 def _table(name: str, rows: list[list[str]], config: DataConfig) -> tuple[Table, int]:
-    header = find_header(rows[:HEAD_ROWS], name, config)
+    header = find_header(rows[:HEAD_ROWS], name, config, exact=True)
     kept = [position for position in range(header.start, len(rows)) if is_data(rows[position], header)]
     columns = [
-        Column(title, [rows[position][index] if index < len(rows[position]) else "" for position in kept])
+        Column(title, [rows[position][index] for position in kept])
         for index, title in enumerate(header.names)
     ]
     table = Table(name=name, columns=columns, row_name=lambda at: f"row {kept[at] + 1}", notes=header.notes)

@@ -61,11 +61,15 @@ class Execution:
 
     def prepare(self) -> None:
         """Finds each run's options and folder. Data that cannot be read fails here, before any training."""
-        for job in self.jobs:
-            splits = self._splits(job.arm.options)
+        usable = [self._usable_keys(job) for job in self.jobs]
+        used = set().union(*usable)
+        for job, own in zip(self.jobs, usable, strict=True):
+            # An option of one arm's sampler, say, is not for the arms with another.
+            given = {key: value for key, value in job.arm.options.items() if key in own or key not in used}
+            splits = self._splits(given)
             try:
                 with silenced():
-                    job.config = self._config(job, splits)
+                    job.config = self._config(job, given | {"run.seed": job.seed}, splits)
                 job.folder = RunFolder.in_store(self.store, job.config, splits.name, splits.fingerprint)
             except InputError as error:
                 self._fail(job, error)
@@ -98,8 +102,16 @@ class Execution:
             self._data[key] = load_splits(keys, self._sources.get(keys["data.name"]))
         return self._data[key]
 
-    def _config(self, job: Job, splits: Splits) -> Config:
-        given = job.arm.options | {"run.seed": job.seed}
+    def _usable_keys(self, job: Job) -> set[str]:
+        options, splits = job.arm.options, self._splits(job.arm.options)
+        try:
+            with silenced():
+                config = settings_for({key: v for key, v in options.items() if key.endswith(".name")}, splits)
+        except InputError:
+            return set(options)
+        return {f"{name}.{key}" for name, section in config for key in type(section).model_fields}
+
+    def _config(self, job: Job, given: Keys, splits: Splits) -> Config:
         if self.scale != 1:
             whole = settings_for(given, splits).keys()
             given |= {key: max(1, round(whole[key] * self.scale)) for key in _BUDGETS if whole.get(key)}

@@ -64,13 +64,13 @@ def arm_rows(group: Described) -> Rows:
 
 
 def interaction_rows(group: Described) -> Rows:
-    words = {HELPS: "more than their sum", HURTS: "less than their sum"}
+    words = {HELPS: "more", HURTS: "less"}
     return Rows(
-        ["Together", "The gains make", "Sampler alone", "Weighting alone", "Both", "Beyond their sum"],
+        ["Together", "Against the sum", "Sampler alone", "Weighting alone", "Both", "Beyond their sum"],
         [
             [
                 found["arm"],
-                words.get(found["interaction"]["verdict"], "their sum, as far as can be told"),
+                words.get(found["interaction"]["verdict"], "cannot tell"),
                 *(points(found[key]) for key in ("sampler", "weighting", "both", "interaction")),
             ]
             for found in group["interactions"]

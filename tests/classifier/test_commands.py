@@ -95,8 +95,34 @@ def test_one_column_tables(fsl, model):
     assert labels_of(fsl, model, "new.csv") == ["apple", "mango"]
     Path("new.csv").write_text("w3 w4\nw6 w7\n")
     assert "header or the first example" in fsl("predict", model, "new.csv")[2]
+    assert labels_of(fsl, model, "new.csv", "--text-column", 1) == ["apple", "mango"]
     Path("new.csv").write_text("text\n")
     assert labels_of(fsl, model, "new.csv") == []
+
+
+@pytest.mark.parametrize("content", ["w3 w4\n", "1,w3 w4\n", "1,w3 w4\n2,w6 w7\n"])
+def test_a_first_row_is_never_lost_to_a_guess(content, fsl, model):
+    Path("new.csv").write_text(content)
+    assert "data.header=false" in fsl("predict", model, "new.csv")[2]
+    assert (
+        labels_of(fsl, model, "new.csv", "--set", "data.header=false")
+        == ["apple", "mango"][: content.count("\n")]
+    )
+
+
+def test_a_note_beside_the_table_is_kept(fsl, model):
+    Path("new.csv").write_text("id,text,\n1,w3 w4,call back\n2,text,\n")
+    assert (
+        fsl("predict", model, "new.csv", "--format", "csv")[1]
+        .splitlines()[1]
+        .startswith("1,w3 w4,call back,apple")
+    )
+
+
+def test_corrected_answers_can_be_added(fsl, model):
+    fsl("predict", model, "w0 w1 w1", "--out", "out.csv")
+    report = json.loads(fsl("fit", "out.csv", "--out", model, "--add", "--json")[1])
+    assert report["classes"][0] == {"label": "=zebra", "examples": 9}
 
 
 def test_reading_takes_flat_memory(monkeypatch):

@@ -61,7 +61,7 @@ def test_one_example_a_class_fits_without_an_estimate(texts, for_text):
     assert fitted.report_["estimate"] is None
     assert fitted.predict(examples).tolist() == [0, 1, 2]
     with pytest.raises(InputError, match="Add examples"):
-        fitted.set_params(abstain=0.05).predict(examples)
+        for_text(abstain=0.05).fit(examples, labels)
 
 
 @pytest.mark.parametrize(
