@@ -67,10 +67,12 @@ def rows(root: Path) -> dict[str, tuple[int, tuple[Any, ...], dict[str, Any]]]:
     for (learner, shots), side in product(gradient, (32, 84)):
         peer = Learn2Learn, root / str(side), side, learner, shots, INNER_STEPS, INNER_RATE
         target = 2 if learner in ("maml", "metasgd") else 3
+        # learn2learn's ANIL embeds a task's support and queries together, as our default does.
+        own = {"learner.normalisation": "running"} if learner == "anil" else {}
         found[f"`{learner}`, {shots}-shot, {side} px"] = (
             target,
             peer,
-            PAPER | {"learner": learner, "shots": shots},
+            PAPER | own | {"learner": learner, "shots": shots},
         )
     return found
 

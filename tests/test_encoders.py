@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -10,6 +13,7 @@ from fewshot_nlp import InputError
 from fewshot_nlp.encoders.base import FEATURE_NORM
 from fewshot_nlp.encoders.blocks import ConvBlock
 from fewshot_nlp.encoders.features import frozen_features
+from fewshot_nlp.learners.inner_loop import twice_differentiable
 from fewshot_nlp.text.bilstm import BiLSTM
 from fewshot_nlp.text.config import BiLSTMConfig, SentenceConfig
 from fewshot_nlp.text.items import Texts
@@ -94,11 +98,34 @@ def test_pickled_weights_are_refused(tmp_path):
         SentenceEncoder(SentenceConfig(name=str(tmp_path)))
 
 
-def test_conv_block_equals_the_papers_order_with_a_bias():
-    block, images = ConvBlock(3, 8), torch.randn(5, 3, 8, 8)
-    nn.init.normal_(block.norm.weight)
-    convolved = F.conv2d(images, block.conv.weight, torch.randn(8), padding=1)
-    assert_close(block(images), F.max_pool2d(block.norm(convolved).relu(), 2))
+@pytest.mark.parametrize("side", [8, 7])
+@pytest.mark.parametrize("pooled", [True, False])
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("path", ["stock", "pooled first", "negative scales"])
+def test_conv_block_equals_the_papers_order_to_the_second_derivative(side, pooled, training, path):
+    torch.manual_seed(0)
+    block = ConvBlock(3, 8, pooled=pooled).double().train(training)
+    nn.init.uniform_(block.norm.weight, -1 if path == "negative scales" else 0.1, 1)
+    for values in (block.norm.bias, block.norm.running_mean):
+        nn.init.normal_(values)
+    plain, images = deepcopy(block), torch.randn(5, 3, side, side, dtype=torch.float64)
+    images[0] = 1  # Flat, so that pooling meets ties.
+
+    def papers(images):
+        maps = plain.norm(plain.conv(images)).relu()
+        return F.max_pool2d(maps, 2) if pooled else maps
+
+    found = []
+    for model, function in ((block, block), (plain, papers)):
+        inputs = [images.clone().requires_grad_(), *model.parameters()]
+        with twice_differentiable(model) if path == "pooled first" else nullcontext():
+            output = function(inputs[0].contiguous(memory_format=torch.channels_last))
+        first = torch.autograd.grad(output.sin().sum(), inputs, create_graph=True)
+        second = torch.autograd.grad(sum(part.square().sum() for part in first[1:]), inputs)
+        with torch.no_grad(), twice_differentiable(model):
+            answer = (model.eval(), function(images))[1]
+        found.append([output, first[0][1:], *first[1:], second[0][1:], *second[1:], *model.buffers(), answer])
+    assert_close(*found)
 
 
 @pytest.mark.parametrize(("filters", "published"), [(32, 28_896), (64, 113_088)])

@@ -1,14 +1,30 @@
 """The convolution block of Conv4 and of RelationNet's head."""
 
+from collections.abc import Callable
+from typing import Any
+
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from fewshot_nlp.encoders.pooled_norm import max_pool, pool_and_measure
+from fewshot_nlp.encoders.statistics import (
+    Moments,
+    batch_norm,
+    choice,
+    has_own_kernels,
+    normalise,
+    second_order,
+)
+
+_LARGE = 1 << 18  # Values. On fewer, the stock layers' few calls win, unless a second derivative is wanted.
 
 
 class ConvBlock(nn.Module):
     """3x3 convolution, batch normalisation, ReLU, 2x2 max-pool.
 
-    The same function as the papers', with less work: normalisation would cancel a bias, and
-    pooling commutes with ReLU, so it goes first.
+    The same function as the papers', with less work. Normalisation would cancel a bias. Pooling commutes
+    with ReLU, and with normalisation too once the sign of its scale has moved into the convolution.
     """
 
     def __init__(
@@ -20,8 +36,42 @@ class ConvBlock(nn.Module):
         self.pooled = pooled
 
     def forward(self, maps: Tensor) -> Tensor:
-        return self.finish(self.conv(maps))
+        return self.around(lambda weight: F.conv2d(maps, weight, padding=self.conv.padding))
 
-    def finish(self, convolved: Tensor) -> Tensor:
-        maps = self.norm(convolved)
+    def around(self, convolve: Callable[[Tensor], Tensor]) -> Tensor:
+        """The block, with `convolve(weight)` for its convolution."""
+        norm, weight, quick = self.norm, self.conv.weight, has_own_kernels(self.conv.weight)
+        if quick and norm.weight.detach().min().item() < 0:
+            sign = torch.ones_like(norm.weight).copysign_(norm.weight.detach())
+            return self._pooled_first(convolve(weight * sign.view(-1, 1, 1, 1)), lambda values: values * sign)
+        maps = convolve(weight)
+        if quick and (maps.numel() >= _LARGE or second_order.get()):
+            return self._pooled_first(maps, lambda values: values)
+        if chosen := choice.get():
+            layer = {"weight": norm.weight, "bias": norm.bias, "eps": norm.eps}
+            maps = batch_norm(chosen, maps, norm.running_mean, norm.running_var, **layer)
+        else:
+            maps = norm(maps)
         return F.relu(F.max_pool2d(maps, 2) if self.pooled else maps)
+
+    def _pooled_first(self, maps: Tensor, signed: Callable[[Tensor], Tensor]) -> Tensor:
+        """Statistics are those of the convolution without the signs, as the stock layers would have them."""
+        norm: Any = self.norm
+        pooled: list[Tensor] = []
+
+        def own() -> Moments:
+            kept, variance, mean = pool_and_measure(maps, self.pooled)
+            pooled.append(kept)
+            return variance, signed(mean)
+
+        variance, mean = norm.running_var, norm.running_mean
+        if chosen := choice.get():
+            variance, mean = chosen((variance, mean), own)
+        elif norm.training:
+            variance, mean = own()
+            count = maps.numel() // len(mean)
+            norm.running_var.lerp_(variance.detach() * (count / max(1, count - 1)), norm.momentum)
+            norm.running_mean.lerp_(mean.detach(), norm.momentum)
+            norm.num_batches_tracked += 1
+        kept = pooled[0] if pooled else max_pool(maps) if self.pooled else maps
+        return F.relu(normalise(kept, (variance, signed(mean)), signed(norm.weight), norm.bias, norm.eps))

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from fewshot_nlp.encoders import statistics
 from fewshot_nlp.learners.config import DescentConfig, GradientConfig
 
 Parameters = dict[str, Tensor]
@@ -74,8 +75,12 @@ def apply_head(head: Tensor, features: Tensor) -> Tensor:
 @contextmanager
 def twice_differentiable(encoder: nn.Module) -> Iterator[None]:
     """Fused attention and cuDNN's recurrent layers have no second derivative, so others stand in."""
-    with sdpa_kernel(SDPBackend.MATH), without_cudnn_rnn(encoder):
-        yield
+    token = statistics.second_order.set(True)
+    try:
+        with sdpa_kernel(SDPBackend.MATH), without_cudnn_rnn(encoder):
+            yield
+    finally:
+        statistics.second_order.reset(token)
 
 
 @contextmanager

@@ -30,19 +30,21 @@ class MapRelation(nn.Module):
         self.output = nn.Sequential(nn.Linear(_FILTERS * side**2, hidden), nn.ReLU(), nn.Linear(hidden, 1))
 
     def forward(self, pair: tuple[Tensor, Tensor]) -> Tensor:
-        # A convolution of two stacked maps is the sum of one of each, so it need not run for every pair.
-        classes, queries = (
-            F.conv2d(
-                maps.view(-1, *self.shape).contiguous(memory_format=torch.channels_last),
-                weight,
-                padding=self.first.conv.padding,
-            ).permute(0, 2, 3, 1)
-            for maps, weight in zip(pair, self.first.conv.weight.chunk(2, dim=1), strict=True)
-        )
-        pairs = (queries[:, None] + classes).flatten(0, 1).permute(0, 3, 1, 2)
-        maps = self.second(self.first.finish(pairs)).flatten(1)
+        def convolve(weights: Tensor) -> Tensor:
+            # A convolution of two stacked maps is the sum of one of each, so it need not run for every pair.
+            classes, queries = (
+                F.conv2d(
+                    maps.view(-1, *self.shape).contiguous(memory_format=torch.channels_last),
+                    weight,
+                    padding=self.first.conv.padding,
+                ).permute(0, 2, 3, 1)
+                for maps, weight in zip(pair, weights.chunk(2, dim=1), strict=True)
+            )
+            return (queries[:, None] + classes).flatten(0, 1).permute(0, 3, 1, 2)
+
+        maps = self.second(self.first.around(convolve)).flatten(1)
         with torch.autocast(maps.device.type, enabled=False):
-            return self.output(maps.to(pair[0].dtype)).view(len(queries), len(classes))
+            return self.output(maps.to(pair[0].dtype)).view(-1, len(pair[0]))
 
 
 class VectorRelation(nn.Module):

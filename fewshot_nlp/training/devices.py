@@ -53,10 +53,10 @@ def has_bf16(kind: str) -> bool:
 def _keep_freed_memory() -> None:
     """Stops glibc from handing each large tensor back to the system, only to fault it in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # The option numbers of mallopt(3).
+        trim_threshold, mmap_max = -1, -4  # The option numbers of mallopt(3).
         libc = ctypes.CDLL(None)
-        libc.mallopt(mmap_threshold, 32 << 20)  # The most that mallopt(3) allows.
-        libc.mallopt(trim_threshold, 512 << 20)
+        libc.mallopt(mmap_max, 0)
+        libc.mallopt(trim_threshold, 1 << 30)
 
 
 def _processor() -> str:
