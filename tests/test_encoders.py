@@ -148,6 +148,7 @@ def test_resnet12_has_the_published_size():
 def test_dropblock_drops_its_rate_in_training_and_nothing_in_evaluation():
     torch.manual_seed(0)
     drop, maps = DropBlock(0.1, 2, steps=1), torch.ones(50, 40, 10, 10)
+    drop.passes = 1
     dropped = drop(maps)
     assert (dropped == 0).float().mean() == pytest.approx(0.1, abs=0.01)
     assert dropped.mean() == pytest.approx(1, abs=1e-3)

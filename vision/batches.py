@@ -9,6 +9,7 @@ from torch import Tensor
 
 from fewshot_nlp.encoders.base import Inputs, Interface
 from fewshot_nlp.episodes.items import Items
+from fewshot_nlp.transfers import Rows, to_device
 from vision.items import Images
 
 _JITTER = 0.3
@@ -21,11 +22,11 @@ class Pixels(Inputs):
         self._items, self._size, self._augment, self._flip = cast(Images, items), size, augment, flip
 
     @cached_property
-    def _pixels(self) -> np.ndarray:
-        return self._items.pixels(self._size)
+    def _pixels(self) -> Rows:
+        return Rows(self._items.pixels(self._size))
 
     def fetch(self, positions: np.ndarray, device: torch.device, *, augment: bool = False) -> Tensor:
-        images = torch.from_numpy(self._pixels[positions]).to(device)
+        images = self._pixels.fetch(positions, device)
         if augment and self._augment:
             return jitter(shift(images, self._flip).float() / 255).permute(0, 3, 1, 2)
         return (images.float() / 255).permute(0, 3, 1, 2)
@@ -48,15 +49,18 @@ def shift(images: Tensor, flip: bool) -> Tensor:
     rows, columns = side - 1 - (side - 1 - places.abs()).abs()
     if flip:
         columns = torch.where(torch.rand(count, 1) < 0.5, columns.flip(1), columns)
-    source = ((torch.arange(count)[:, None] * side + rows) * side)[:, :, None] + columns[:, None, :]
+    starts = (torch.arange(count)[:, None] * side + rows) * side
+    source = to_device(starts, images.device)[:, :, None] + to_device(columns, images.device)[:, None, :]
     pixels = images.reshape(-1, 3)
-    return pixels.index_select(0, source.flatten().to(images.device)).view_as(images)
+    return pixels.index_select(0, source.flatten()).view_as(images)
 
 
 def jitter(images: Tensor) -> Tensor:
     """Scales the brightness, contrast and saturation of each of [n, side, side, 3], as one affine map."""
     count = len(images)
-    brightness, contrast, saturation = (1 + _JITTER * (2 * torch.rand(3, count, 1, 1) - 1)).to(images.device)
+    brightness, contrast, saturation = to_device(
+        1 + _JITTER * (2 * torch.rand(3, count, 1, 1) - 1), images.device
+    )
     colours = saturation * torch.eye(3, device=images.device) + (1 - saturation) / 3
     flat = images.view(count, -1, 3)
     offset = brightness * (1 - contrast) * flat.mean((1, 2), keepdim=True)

@@ -38,7 +38,7 @@ class ResNet12Config(ScratchConfig):
     drop_rate: float = Field(0.1, ge=0, lt=1)
     """Rate of dropout in the first two blocks, and of DropBlock in the last two."""
     drop_steps: int = Field(40_000, ge=1)
-    """Training passes over which DropBlock's rate rises from zero."""
+    """Warm-up steps and episodes over which DropBlock's rate rises from zero."""
 
 
 class PretrainedImageConfig(PretrainedConfig):

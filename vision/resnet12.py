@@ -13,21 +13,18 @@ from vision.scratch import ImageEncoder
 class DropBlock(nn.Module):
     """Zeroes squares of each channel, at a rate that rises over the first `steps` training passes."""
 
-    passes: Tensor
-
     def __init__(self, rate: float, size: int, steps: int) -> None:
         super().__init__()
         self.rate, self.size, self.steps = rate, size, steps
-        self.register_buffer("passes", torch.zeros((), dtype=torch.long))
+        self.passes = 0
 
     def forward(self, maps: Tensor) -> Tensor:
-        if not self.training:
+        if not (self.training and self.rate):
             return maps
-        self.passes += 1
         side = maps.shape[-1]
         size = min(self.size, side)
         places = side - size + 1
-        chance = self.rate * (self.passes / self.steps).clamp(max=1) * side**2 / (size * places) ** 2
+        chance = self.rate * min(1, self.passes / self.steps) * side**2 / (size * places) ** 2
         corners = (torch.rand(*maps.shape[:2], places, places, device=maps.device) < chance).float()
         kept = 1 - F.max_pool2d(F.pad(corners, [size - 1] * 4), size, stride=1)
         return maps * (kept * kept.numel() / kept.sum().clamp(min=1)).to(maps.dtype)
@@ -70,6 +67,11 @@ class ResNet12(ImageEncoder):
             )
             self.blocks.append(Block(inputs, outputs, drop))
         self.dim = config.widths[-1]
+
+    def trained_for(self, passes: int) -> None:
+        for layer in self.modules():
+            if isinstance(layer, DropBlock):
+                layer.passes = passes
 
     def features(self, images: Tensor) -> Tensor:
         return self.blocks(images).mean((2, 3))

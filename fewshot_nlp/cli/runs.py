@@ -65,7 +65,10 @@ def train(
     except KeyboardInterrupt:
         note("Interrupted. Run the same command with --resume to go on.")
         raise typer.Exit(130) from None
-    emit(result, as_json, show_result)
+    from fewshot_nlp.training.team import Team
+
+    if Team.of_launcher().leads:
+        emit(result, as_json, show_result)
 
 
 def evaluate(

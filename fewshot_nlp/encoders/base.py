@@ -1,7 +1,7 @@
 """The contract between a modality and the learners."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -77,6 +77,17 @@ class Encoder(nn.Module, ABC):
 
     @abstractmethod
     def prepare(self, items: Items) -> Inputs: ...
+
+    def joins_tasks(self, device: torch.device) -> bool:
+        """Whether one pass over the items of several tasks beats a pass for each."""
+        return device.type != "cpu"
+
+    def joined(self, batches: Iterable[Batch]) -> Batch:
+        """One batch of several. While each is the latest drawn, torch's generator is its task's own."""
+        return torch.cat(list(batches))
+
+    def trained_for(self, passes: int) -> None:
+        """Told before each step: the warm-up steps and episodes so far."""
 
 
 def standard_length(features: Tensor) -> Tensor:

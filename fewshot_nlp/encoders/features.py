@@ -12,6 +12,7 @@ from fewshot_nlp.episodes.items import Items
 from fewshot_nlp.progress import phase
 from fewshot_nlp.storage.cache import cached_array, digest
 from fewshot_nlp.training.devices import Hardware
+from fewshot_nlp.transfers import Rows
 
 _WINDOW = 8192
 _ROWS = 64
@@ -87,10 +88,10 @@ class Frozen(Encoder):
 
 class StoredFeatures(Inputs):
     def __init__(self, features: np.ndarray, cut: int) -> None:
-        self._features, self._cut = features, cut
+        self._features, self._cut = Rows(features), cut
 
     def fetch(self, positions: np.ndarray, device: torch.device, *, augment: bool = False) -> Tensor:
-        return torch.from_numpy(self._features[positions]).to(device)
+        return self._features.fetch(positions, device)
 
     @property
     def cut(self) -> int:

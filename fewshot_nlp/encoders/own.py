@@ -30,6 +30,9 @@ class OwnEncoder(Encoder, ABC):
             )
         self.dim = features.shape[1]
 
+    def joins_tasks(self, device: torch.device) -> bool:
+        return False
+
     def forward(self, batch: Batch) -> Tensor:
         features: Any = self.module(batch)
         return features.flatten(1)

@@ -4,7 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fewshot_nlp.encoders.base import Encoder
-from fewshot_nlp.learners.base import Outcome, Task, count_ways
+from fewshot_nlp.learners.base import Outcome, Task
 from fewshot_nlp.learners.config import DescentConfig
 from fewshot_nlp.learners.inner_loop import (
     HEAD,
@@ -16,6 +16,7 @@ from fewshot_nlp.learners.inner_loop import (
     steps_of,
 )
 from fewshot_nlp.learners.metric import MetricLearner
+from fewshot_nlp.transfers import count_ways
 
 
 class ANIL(MetricLearner):

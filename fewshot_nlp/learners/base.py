@@ -70,6 +70,14 @@ class Learner(nn.Module, ABC):
     def forward(self, task: Task, *, adapt: bool = True) -> Outcome:
         """The training pass. Only a learner with `fixed_ways` is ever asked not to adapt."""
 
+    @property
+    def joins_tasks(self) -> bool:
+        """Whether the items of several tasks may be embedded in one pass, for `from_features`."""
+        return False
+
+    def from_features(self, features: Tensor, task: Task) -> Outcome:
+        raise NotImplementedError
+
     def query_losses(self, scores: Tensor, labels: Tensor) -> Tensor:
         return F.cross_entropy(scores, labels, reduction="none")
 
@@ -82,7 +90,3 @@ class Learner(nn.Module, ABC):
 
     def embed(self, batch: Batch) -> Tensor:
         return encode(self.encoder, batch, self.device, self.bf16)
-
-
-def count_ways(labels: Tensor) -> int:
-    return int(labels.max()) + 1

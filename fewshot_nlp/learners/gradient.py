@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.func import functional_call
 
 from fewshot_nlp.encoders.base import Batch, Encoder, encode
-from fewshot_nlp.learners.base import Learner, Outcome, Task, count_ways
+from fewshot_nlp.learners.base import Learner, Outcome, Task
 from fewshot_nlp.learners.config import GradientConfig
 from fewshot_nlp.learners.inner_loop import (
     HEAD,
@@ -23,6 +23,7 @@ from fewshot_nlp.learners.inner_loop import (
     without_cudnn_rnn,
 )
 from fewshot_nlp.learners.normalisation import Statistics
+from fewshot_nlp.transfers import count_ways
 
 
 class Adapted(NamedTuple):

@@ -9,6 +9,7 @@ from torch import Tensor
 from fewshot_nlp.encoders.base import Batch
 from fewshot_nlp.learners.base import Learner, Outcome, Task
 from fewshot_nlp.learners.normalisation import Statistics
+from fewshot_nlp.transfers import count_ways
 
 
 class MetricLearner(Learner, ABC):
@@ -35,17 +36,23 @@ class MetricLearner(Learner, ABC):
             features = self.embed(queries)
         return self.score(summary, features)
 
+    @property
+    def joins_tasks(self) -> bool:
+        own_pass = type(self).forward is not MetricLearner.forward
+        return self.normalisation.per_item and not own_pass and self.encoder.joins_tasks(self.device)
+
+    def from_features(self, features: Tensor, task: Task, adapt: bool = True) -> Outcome:
+        support, queries = features.split([len(task.support_labels), len(task.query_labels)])
+        return self.outcome(support, queries, task, adapt)
+
     def forward(self, task: Task, *, adapt: bool = True) -> Outcome:
         if self.normalisation.per_item:  # One pass, which in training also gathers the running statistics.
-            support, queries = self.embed(task.inputs).split(
-                [len(task.support_labels), len(task.query_labels)]
-            )
-        else:
-            statistics: Statistics = []
-            with self.normalisation.support(statistics):
-                support = self.embed(task.support)
-            with self.normalisation.queries(statistics):
-                queries = self.embed(task.queries)
+            return self.from_features(self.embed(task.inputs), task, adapt)
+        statistics: Statistics = []
+        with self.normalisation.support(statistics):
+            support = self.embed(task.support)
+        with self.normalisation.queries(statistics):
+            queries = self.embed(task.queries)
         return self.outcome(support, queries, task, adapt)
 
 
@@ -61,7 +68,7 @@ class SquaredErrorLearner(MetricLearner, ABC):
 
 def membership(labels: Tensor, like: Tensor) -> Tensor:
     """[ways, items], 1 where the item has the label."""
-    return F.one_hot(labels).T.to(like.dtype)
+    return F.one_hot(labels, count_ways(labels)).T.to(like.dtype)
 
 
 def class_means(features: Tensor, labels: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from fewshot_nlp.encoders.base import Encoder
 from fewshot_nlp.learners.base import Outcome, Task
 from fewshot_nlp.learners.config import SetConfig
 from fewshot_nlp.learners.metric import MetricLearner, class_means, squared_distances
+from fewshot_nlp.transfers import labels_to
 
 
 class SetLearner(MetricLearner, ABC):
@@ -33,6 +34,7 @@ class SetLearner(MetricLearner, ABC):
         if not (self.training and self.config.auxiliary_weight):
             return Outcome(scores, support)
         features, labels = torch.cat([support, queries]), torch.cat([task.support_labels, task.query_labels])
+        labels = labels_to(labels, labels.device, scores.shape[1])
         centres = class_means(self.transform(features, labels[:, None] == labels), labels)
         logits = -squared_distances(features, centres) / self.config.auxiliary_temperature
         return Outcome(scores, support, self.config.auxiliary_weight * F.cross_entropy(logits, labels))

@@ -1,5 +1,6 @@
 """A bidirectional LSTM with self-attention over fixed word-piece vectors (Geng et al. 2019)."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import torch
@@ -14,7 +15,7 @@ from fewshot_nlp.storage.cache import digest
 from fewshot_nlp.storage.hub import model_files
 from fewshot_nlp.text.config import BiLSTMConfig
 from fewshot_nlp.text.packed_lstm import packed_lstm
-from fewshot_nlp.text.tokens import PAD, Tokeniser
+from fewshot_nlp.text.tokens import PAD, Tokeniser, padded_together
 
 
 class BiLSTM(Encoder):
@@ -42,10 +43,29 @@ class BiLSTM(Encoder):
     def prepare(self, items: Items) -> Inputs:
         return self._tokeniser(items)
 
-    def forward(self, tokens: Tensor) -> Tensor:
+    def joins_tasks(self, device: torch.device) -> bool:
+        return True  # Each time step is a dozen small operations, whatever the number of texts.
+
+    def joined(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor | None]:
+        tokens, kept = zip(*((batch, self._kept(batch)) for batch in batches), strict=True)
+        return padded_together(tokens), None if kept[0] is None else torch.cat(kept)
+
+    def _kept(self, tokens: Tensor) -> Tensor | None:
+        """Dropout's factors for each text's word vectors."""
+        if not (self.training and self._dropout):
+            return None
+        return F.dropout(self.table.new_ones(len(tokens), self.table.shape[1]), self._dropout)
+
+    def forward(self, batch: Tensor | tuple[Tensor, Tensor | None]) -> Tensor:
+        tokens, kept = batch if isinstance(batch, tuple) else (batch, self._kept(batch))
         if torch.compiler.is_exporting():
-            return self._for_onnx(tokens)
-        # Packed by hand, step by step and longest text first, so that no padding is ever embedded.
+            return self._pooled(self._for_onnx(tokens), tokens)
+        return (
+            self._packed(tokens, kept) if tokens.is_cpu else self._pooled(self._padded(tokens, kept), tokens)
+        )
+
+    def _packed(self, tokens: Tensor, kept: Tensor | None) -> Tensor:
+        """Step by step and longest text first, so that no padding is ever embedded."""
         real = tokens != PAD
         lengths, order = real.sum(1).sort(descending=True, stable=True)
         step, rank = real[order].T.nonzero().unbind(1)
@@ -54,21 +74,40 @@ class BiLSTM(Encoder):
 
         # A processor's bfloat16 products are compiled for each shape, so filler keeps the shapes few.
         count, filler = len(row), (0, -len(row) % 128)
-        words = F.embedding(F.pad(tokens[row, step], filler), self.table)
-        if torch.is_autocast_enabled(tokens.device.type):
-            words = words.to(torch.get_autocast_dtype(tokens.device.type))
-        if self.training and self._dropout:
-            kept = F.dropout(words.new_ones(len(tokens), words.shape[1]), self._dropout)
-            words *= kept.index_select(0, F.pad(row, filler))
-        states = packed_lstm(self.lstm, words, sizes.cpu(), F.pad(mirror, filler))
+        vocabulary, places = F.pad(tokens[row, step], filler).unique(return_inverse=True)
+        dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else self.table.dtype
+        words = self.table.index_select(0, vocabulary).to(dtype).index_select(0, places)
+        if kept is not None:
+            words *= kept.to(dtype).index_select(0, F.pad(row, filler))
+        states = packed_lstm(self.lstm, words, sizes, F.pad(mirror, filler))
         scores = self.attention(states)[:count, 0].to(self.table.dtype)
         weights = (
             scores.new_full(tokens.shape, -torch.inf).index_put((row, step), scores).softmax(1)[row, step]
         )
         return scores.new_zeros(len(tokens), self.dim).index_add(0, row, weights[:, None] * states[:count])
 
+    def _padded(self, tokens: Tensor, kept: Tensor | None) -> Tensor:
+        """States [n, steps, dim] with no lengths read back. The backward direction reads texts set flush right."""
+        steps, padding = (
+            torch.arange(tokens.shape[1], device=tokens.device),
+            (tokens == PAD).sum(1, keepdim=True),
+        )
+        both = torch.cat([tokens, tokens.gather(1, (steps - padding) % len(steps))]).clamp(min=0)
+        words = F.embedding(both.T, self.table)
+        left, right = (
+            self.lstm(words if kept is None else words * kept.repeat(2, 1))[0].transpose(0, 1).chunk(2)
+        )
+        back = ((steps + padding) % len(steps))[..., None].expand(-1, -1, self.dim // 2)
+        return torch.cat([left[..., : self.dim // 2], right[..., self.dim // 2 :].gather(1, back)], 2)
+
+    def _pooled(self, states: Tensor, tokens: Tensor) -> Tensor:
+        states = states.to(self.table.dtype)
+        return (
+            self.attention(states).masked_fill(tokens[..., None] == PAD, -torch.inf).softmax(1) * states
+        ).sum(1)
+
     def _for_onnx(self, tokens: Tensor) -> Tensor:
-        """The same function around ONNX's own LSTM, which takes each text's length."""
+        """The states from ONNX's own LSTM, which takes each text's length."""
 
         def stacked(name: str) -> Tensor:
             both = torch.stack([getattr(self.lstm, f"{name}_l0{end}") for end in ("", "_reverse")])
@@ -85,8 +124,7 @@ class BiLSTM(Encoder):
             dtype=words.dtype,
             shape=(words.shape[0], 2, words.shape[1], hidden),
         )
-        states = states.permute(2, 0, 1, 3).flatten(2)
-        return (self.attention(states).masked_fill(~real[..., None], -torch.inf).softmax(1) * states).sum(1)
+        return states.permute(2, 0, 1, 3).flatten(2)
 
 
 def _word_pieces(name: str, folder: Path) -> tuple[str, Tensor]:

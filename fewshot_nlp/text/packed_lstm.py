@@ -10,7 +10,8 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils.rnn import PackedSequence
+
+aten = torch.ops.aten
 
 
 def packed_lstm(lstm: nn.LSTM, inputs: Tensor, sizes: Tensor, mirror: Tensor) -> Tensor:
@@ -19,16 +20,15 @@ def packed_lstm(lstm: nn.LSTM, inputs: Tensor, sizes: Tensor, mirror: Tensor) ->
     `mirror` gives, for each token, the one as far from its sequence's end as it is from the start.
     Rows of `inputs` past the last token are filler, and give zeros.
     """
-    if inputs.device.type != "cpu":
-        states = lstm(PackedSequence(inputs[: sizes.sum()], sizes))[0].data
-        return F.pad(states, (0, 0, 0, len(inputs) - len(states)))
 
     def both(name: str) -> Tensor:
         return torch.stack([getattr(lstm, f"{name}_l0"), getattr(lstm, f"{name}_l0_reverse")]).to(
             inputs.dtype
         )
 
-    bias = (both("bias_ih") + both("bias_hh"))[:, None]
+    # Added before they are stacked: after, torch would give both biases one gradient's memory.
+    sums = [getattr(lstm, f"bias_ih_l0{end}") + getattr(lstm, f"bias_hh_l0{end}") for end in ("", "_reverse")]
+    bias = torch.stack(sums).to(inputs.dtype)[:, None]
     driven = torch.bmm(torch.stack([inputs, inputs.index_select(0, mirror)]), both("weight_ih").mT).add_(bias)
     with torch.autocast("cpu", enabled=False):
         forwards, backwards = _Recurrence.apply(driven, both("weight_hh"), sizes.tolist())
@@ -93,12 +93,11 @@ class _Recurrence(torch.autograd.Function):
         enter, keep, _, show = gates.chunk(4, 2)
         d_driven = torch.empty_like(gates)
         of_enter, of_keep, of_candidate, of_show = d_driven.chunk(4, 2)
-        entered = enter * candidates
-        torch.addcmul(entered, entered, enter, value=-1, out=of_enter)
+        aten.sigmoid_backward.grad_input(candidates, enter, grad_input=of_enter)
         torch.addcmul(kept, kept, keep, value=-1, out=of_keep)
-        torch.addcmul(enter, entered, candidates, value=-1, out=of_candidate)
-        torch.addcmul(outputs, outputs, show, value=-1, out=of_show)
-        through_cell = torch.addcmul(show, outputs, shown, value=-1)
+        aten.tanh_backward.grad_input(enter, candidates, grad_input=of_candidate)
+        aten.sigmoid_backward.grad_input(shown, show, grad_input=of_show)
+        through_cell = aten.tanh_backward(show, shown)
 
         of_cell = d_driven.unflatten(2, (4, -1))[:, :, :3]
         d_hidden, d_cell = d_outputs.new_zeros(2, 2, sizes[0], weight.shape[2])

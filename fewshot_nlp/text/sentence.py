@@ -1,5 +1,6 @@
 """Pretrained sentence encoders, and the user's own modules."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from fewshot_nlp.errors import InputError
 from fewshot_nlp.storage.cache import digest
 from fewshot_nlp.storage.hub import loading_model, model_files
 from fewshot_nlp.text.config import SentenceConfig
-from fewshot_nlp.text.tokens import PAD, Tokeniser, by_length
+from fewshot_nlp.text.tokens import PAD, Tokeniser, by_length, padded_together
 
 
 class SentenceEncoder(Encoder):
@@ -60,6 +61,9 @@ class SentenceEncoder(Encoder):
 
     def prepare(self, items: Items) -> Inputs:
         return self._tokeniser(items, self._token_dropout)
+
+    def joined(self, batches: Iterable[Tensor]) -> Tensor:
+        return padded_together(list(batches))
 
     def forward(self, tokens: Tensor) -> Tensor:
         return standard_length(by_length(tokens, self._encode))

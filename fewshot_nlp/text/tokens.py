@@ -1,10 +1,11 @@
 """Texts as token ids: cut to a limit, cached, and padded only when a batch is fetched."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from tokenizers import Tokenizer
 from torch import Tensor
 
@@ -12,6 +13,7 @@ from fewshot_nlp.encoders.base import Inputs, Interface
 from fewshot_nlp.episodes.items import Items
 from fewshot_nlp.progress import phase
 from fewshot_nlp.storage.cache import cached_array, digest
+from fewshot_nlp.transfers import to_device
 
 PAD = -1
 _CHUNK = 4096
@@ -87,7 +89,7 @@ class Tokens(Inputs):
             kept &= (torch.rand(ids.shape).numpy() >= self._dropout) | (steps == 0) | (steps == lengths - 1)
             order = np.argsort(~kept, axis=1, kind="stable")
             ids, kept = np.take_along_axis(ids, order, 1), np.take_along_axis(kept, order, 1)
-        return torch.from_numpy(np.where(kept, ids, PAD)).to(device, torch.long)
+        return to_device(np.where(kept, ids, PAD).astype(np.int64), device)
 
     def interface(self) -> Interface:
         return self._tokeniser.interface()
@@ -101,16 +103,21 @@ class Tokens(Inputs):
         return self._cut
 
 
+def padded_together(batches: Sequence[Tensor]) -> Tensor:
+    longest = max(batch.shape[1] for batch in batches)
+    return torch.cat([F.pad(batch, (0, longest - batch.shape[1]), value=PAD) for batch in batches])
+
+
 def by_length(tokens: Tensor, encode: Callable[[Tensor], Tensor]) -> Tensor:
     """Encodes rows in buckets of like length, so that little work goes on padding.
 
     A processor's bfloat16 products are compiled for each shape, so lengths and cuts are rounded.
     """
-    if torch.compiler.is_exporting():
+    if torch.compiler.is_exporting() or not tokens.is_cpu:
         return encode(tokens)
-    lengths = (-(-(tokens != PAD).sum(1) // 4) * 4).cpu().numpy()
+    lengths = (-(-(tokens != PAD).sum(1) // 4) * 4).numpy()
     order = np.argsort(-lengths, kind="stable")
-    sizes = _bucket_sizes(lengths[order]) if tokens.device.type == "cpu" else [len(order)]
+    sizes = _bucket_sizes(lengths[order])
     if len(sizes) == 1:
         return encode(tokens[:, : lengths.max()])
     buckets = np.split(order, np.cumsum(sizes)[:-1])

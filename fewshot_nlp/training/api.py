@@ -23,10 +23,11 @@ from fewshot_nlp.sources.shape import fitting_shape
 from fewshot_nlp.training.board import board
 from fewshot_nlp.training.evaluation import score_protocols
 from fewshot_nlp.training.feed import Feed
-from fewshot_nlp.training.folder import RunFolder
+from fewshot_nlp.training.folder import RunFolder, identity
 from fewshot_nlp.training.request import load_splits, requested, settings_for
 from fewshot_nlp.training.result import Result
 from fewshot_nlp.training.run import Run, conditions
+from fewshot_nlp.training.team import ALONE, Team
 from fewshot_nlp.training.trained import load_run
 from fewshot_nlp.training.transfer import unseen
 
@@ -54,13 +55,18 @@ def train(
     `encoder` may be your own `nn.Module`; a copy of it is trained.
     """
     given, module = requested(dataset, options, set, config)
-    with silenced(quiet):
+    team = Team.of_launcher()
+    with silenced(quiet or not team.leads):
         splits = load_splits(given, dataset)
         settings = settings_for(given, splits)
+        if not team.leads:
+            return _follow(team, splits, settings, module)
         folder = RunFolder.choose(out, settings, splits.name, resume)
         if resume and not folder.occupied:
             note(f"There is nothing to resume in {folder.path}, so the run starts from the beginning.")
-        return train_on(splits, settings, folder, resume, module, tensorboard, named=out is not None)
+        return train_on(
+            splits, settings, folder, resume, module, tensorboard, named=out is not None, team=team
+        )
 
 
 def train_on(
@@ -71,16 +77,20 @@ def train_on(
     module: nn.Module | None = None,
     tensorboard: bool = False,
     named: bool = True,
+    team: Team = ALONE,
 ) -> Result:
     """`named` says that the run must go into this very folder."""
     folder.check_usable(settings, splits.fingerprint, resume)
     if folder.result.exists():
         note(f"{folder.path} is already finished")
-        return Result(folder.read_json(folder.result), run=str(folder.path))
+        finished = Result(folder.read_json(folder.result), run=str(folder.path))
+        team.share({"result": finished})
+        return finished
     if folder.occupied and (revision := folder.read_keys().get("encoder.revision")):
         settings = settings.updated("encoder", revision=revision)
+    team.share({"identity": identity(settings, splits.fingerprint), "encoder": settings.encoder.model_dump()})
     with torch.random.fork_rng([]):
-        run = Run(settings, splits, module)
+        run = Run(settings, splits, module, team)
         if not named:  # Another process may have taken the name while this one was preparing.
             folder = RunFolder.choose(None, settings, splits.name, resume)
         with folder.writing(), board(folder) if tensorboard else nullcontext():
@@ -89,7 +99,23 @@ def train_on(
             run.fit(folder)
             result = Result(run.test(folder))
             folder.finish(result)
-    return result
+    return team.share(result)
+
+
+def _follow(team: Team, splits: Splits, settings: Config, module: nn.Module | None) -> Result:
+    told = team.share()
+    if "result" in told:
+        return Result(told["result"])
+    if told["identity"] != identity(settings, splits.fingerprint):
+        raise InputError(
+            f"Process {team.rank} has other data or options than process 0. Give every machine the same "
+            "command, with the same files at the same paths."
+        )
+    if revision := told["encoder"].get("revision"):
+        settings = settings.updated("encoder", revision=revision)
+    with torch.random.fork_rng([]):
+        Run(settings, splits, module, team).follow()
+    return Result(team.share())
 
 
 def evaluate(

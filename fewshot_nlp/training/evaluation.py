@@ -14,7 +14,7 @@ from fewshot_nlp.learners.base import Learner
 from fewshot_nlp.learners.metric import MetricLearner
 from fewshot_nlp.progress import phase
 from fewshot_nlp.training.feed import Feed
-from fewshot_nlp.training.probe import require_finite
+from fewshot_nlp.training.trial import require_finite
 
 _QUERY_CHUNK = 256
 _MOST_FEATURES = 2**28  # A gigabyte. Past it, as with large feature maps, episodes are scored in parts.

@@ -8,6 +8,7 @@ from fewshot_nlp.episodes.episode import Episode
 from fewshot_nlp.episodes.names import NamedItems
 from fewshot_nlp.episodes.pool import Pool
 from fewshot_nlp.learners.base import Task
+from fewshot_nlp.transfers import labels_to
 
 
 class Feed:
@@ -22,8 +23,8 @@ class Feed:
         episode = self.names.complete(episode)
         return Task(
             self.inputs.fetch(episode.items, self.device, augment=augment),
-            torch.as_tensor(episode.support_labels, device=self.device),
-            torch.as_tensor(episode.query_labels, device=self.device),
+            labels_to(episode.support_labels, self.device, episode.ways),
+            labels_to(episode.query_labels, self.device, episode.ways),
         )
 
     def notes(self, split: str) -> list[str]:

@@ -28,6 +28,14 @@ def file_name(*parts: str) -> str:
     return re.sub(r"[^\w.+-]+", "_", "-".join(part[-60:] for part in parts)).strip("_.")
 
 
+def identity(config: Config, fingerprint: str) -> str:
+    """The same for runs that would give the same result."""
+    unstated = _INCIDENTAL | {"encoder.revision"}
+    return digest({key: value for key, value in config.keys().items() if key not in unstated}, fingerprint)[
+        :10
+    ]
+
+
 def _stem(config: Config, name: str) -> str:
     return file_name(
         name, config.learner.name, config.sampler.name, config.weighting.name, f"seed{config.run.seed}"
@@ -65,12 +73,7 @@ class RunFolder:
     @classmethod
     def in_store(cls, store: str | Path, config: Config, name: str, fingerprint: str) -> "RunFolder":
         """Named after the options and the data, so that the same run is never made twice."""
-        keys = {
-            key: value
-            for key, value in config.keys().items()
-            if key not in _INCIDENTAL | {"encoder.revision"}
-        }
-        return cls(Path(store).expanduser() / f"{_stem(config, name)}-{digest(keys, fingerprint)[:10]}")
+        return cls(Path(store).expanduser() / f"{_stem(config, name)}-{identity(config, fingerprint)}")
 
     @property
     def occupied(self) -> bool:
@@ -159,6 +162,9 @@ class RunFolder:
             save_state(self.last, {**state(), "metrics_bytes": self.metrics.stat().st_size})
             self._saved_at = time.monotonic()
 
+    def keep_best(self, weights: dict[str, Any]) -> None:
+        save_state(self.best, weights)
+
     def rewind(self) -> dict[str, Any]:
         """The last checkpoint, or nothing. The log goes back to the same moment."""
         state = load_state(self.last) if self.last.exists() else {}
@@ -169,3 +175,19 @@ class RunFolder:
     def finish(self, result: dict[str, Any]) -> None:
         write_json(self.result, result)
         self.last.unlink(missing_ok=True)
+
+
+class Unwritten(RunFolder):
+    """For the processes of a team that follow the one that writes."""
+
+    def __init__(self) -> None:
+        super().__init__(Path())
+
+    def log(self, record: dict[str, Any]) -> None:
+        pass
+
+    def checkpoint(self, state: Callable[[], dict[str, Any]], *, now: bool = False) -> None:
+        pass
+
+    def keep_best(self, weights: dict[str, Any]) -> None:
+        pass

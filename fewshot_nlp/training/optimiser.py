@@ -8,7 +8,6 @@ from fewshot_nlp.errors import InputError
 from fewshot_nlp.learners.base import Learner
 from fewshot_nlp.storage.tensors import Resumable
 from fewshot_nlp.training.config import TrainConfig
-from fewshot_nlp.training.probe import require_finite
 
 
 class Optimiser(Resumable):
@@ -44,12 +43,15 @@ class Optimiser(Resumable):
                 return self.config.lr / 2 ** (done // self.config.halve_every)
         return self.config.lr
 
-    def step(self, rate: float) -> None:
+    def step(self, rate: float) -> torch.Tensor:
+        """Returns the gradient's norm, for the caller to check when it next reads from the device."""
+        norms = []
         for part in self._clipped:
             norm = torch.nn.utils.get_total_norm([value.grad for value in part if value.grad is not None])
-            require_finite(norm, "gradient")
-            if 0 < self.config.clip < norm:
+            norms.append(norm.to(part[0].device))
+            if self.config.clip and not (norm.is_cpu and norm <= self.config.clip):
                 torch.nn.utils.clip_grads_with_norm_(part, self.config.clip, norm)
         for group in self.rule.param_groups:
             group["lr"] = rate * group["factor"]
         self.rule.step()
+        return torch.stack(norms).sum()

@@ -22,10 +22,11 @@ from fewshot_nlp.storage.tensors import load_state, save_state
 from fewshot_nlp.training.devices import Hardware, choose_hardware
 from fewshot_nlp.training.evaluation import score_protocols
 from fewshot_nlp.training.feed import Feed
-from fewshot_nlp.training.folder import FORMAT, RunFolder
+from fewshot_nlp.training.folder import FORMAT, RunFolder, Unwritten
 from fewshot_nlp.training.loop import Trainer
 from fewshot_nlp.training.model import build_learner
 from fewshot_nlp.training.setup import Setup
+from fewshot_nlp.training.team import ALONE, LostProcess, Team
 from fewshot_nlp.training.warmup import Warmup
 
 _LIBRARIES = (
@@ -43,10 +44,13 @@ _LIBRARIES = (
 class Run:
     """Building one makes every check that can be made before training, and writes nothing but the cache."""
 
-    def __init__(self, config: Config, splits: Splits, module: nn.Module | None = None) -> None:
+    def __init__(
+        self, config: Config, splits: Splits, module: nn.Module | None = None, team: Team = ALONE
+    ) -> None:
+        self.team = team
         self.splits, shape = splits, config.episode
         self.notes: list[str] = []
-        self.hardware = choose_hardware(config.run.device, config.run.precision)
+        self.hardware = choose_hardware(team.device(config.run.device), config.run.precision)
         self._tell(*splits.notes)
         eligible(splits.test, shape, "test")  # Looks at the sizes of the classes, and at no item.
         validation = self._eligible(splits.validation, config, "validation")
@@ -71,7 +75,9 @@ class Run:
         trusted_feed = (
             self._feed(trusted, "trusted") if trusted and config.weighting.trusted_data else self.feed
         )
-        self.trainer = Trainer(config, self.setup, self.feed, (trusted, trusted_feed) if trusted else None)
+        self.trainer = Trainer(
+            config, self.setup, self.feed, (trusted, trusted_feed) if trusted else None, team
+        )
         self._seen = [pool] if trusted is None else [pool, trusted]
 
     def fit(self, folder: RunFolder) -> None:
@@ -96,13 +102,21 @@ class Run:
                     warmup.load_state_dict(state["warmup"])
                     note(f"Resuming after {warmup.step:,} steps of the warm-up")
                 warmup.run(folder)
-            self.trainer.run(folder, self.validate)
+            self.team.share(self.trainer.state_dict())
+            self.trainer.run(folder, lambda: self.team.share(self.validate()))
+        except LostProcess:
+            raise
         except TrainingError as error:
             kept = f" The last good checkpoint is kept in {folder.path}." if folder.last.exists() else ""
             raise TrainingError(
                 f"{error} after {self.trainer.done:,} episodes.{kept} Lower the rates (train.lr, warmup.lr, "
                 "learner.inner_lr), or try --precision fp32."
             ) from error
+
+    def follow(self) -> None:
+        """Takes a share of the tasks, beside the process that runs `fit`."""
+        self.trainer.load_state_dict(self.team.share())
+        self.trainer.run(Unwritten(), self.team.share)
 
     def validate(self) -> dict[str, Any]:
         with silenced():
@@ -126,6 +140,7 @@ class Run:
                 "seconds": trainer.seconds,
                 "episodes_per_second": trainer.done / trainer.seconds if trainer.seconds else 0.0,
                 "steps": trainer.step,
+                "processes": self.team.size,
                 "extra_episodes": trainer.extra,
                 "warmup_steps": config.warmup.steps,
                 "stopped_early": trainer.stopped_early,

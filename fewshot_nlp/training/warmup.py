@@ -19,8 +19,8 @@ from fewshot_nlp.storage.tensors import Resumable, load_state, save_state
 from fewshot_nlp.training.config import WarmupConfig
 from fewshot_nlp.training.folder import RunFolder
 from fewshot_nlp.training.model import seed_torch
-from fewshot_nlp.training.probe import require_finite
 from fewshot_nlp.training.setup import Setup
+from fewshot_nlp.training.trial import require_finite
 
 _RAMP_STEPS = 50
 _SORTED_BATCHES = 30
@@ -106,6 +106,7 @@ class Warmup(Resumable):
         epoch, index = divmod(self.step, max(1, len(self._items) // self.config.batch_size))
         rows, device = self._epoch(epoch)[index], self.setup.hardware.device
         seed_torch(self.setup.seed, "warm-up", self.step)
+        self.encoder.trained_for(self.step)
         features = self.setup.learner.embed(self.inputs.fetch(self._items[rows], device, augment=True))
         loss = self.head(features, torch.as_tensor(self._classes[rows], device=device))
         self.optimiser.zero_grad()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -15,6 +15,9 @@ from fewshot_nlp.training.setup import Setup
 
 class Weighting(Resumable):
     """The plain mean, until a method overrides something. Attributes named in `saved` survive a resume."""
+
+    needs_gradients: ClassVar[bool] = True
+    """Set it to False if `weights` never asks for one. The tasks of a batch can then share a pass."""
 
     def __init__(self, config: Any, setup: Setup) -> None:
         self.config, self.setup = config, setup
@@ -31,9 +34,13 @@ class Weighting(Resumable):
 class Mean(Weighting):
     """Every task counts the same."""
 
+    needs_gradients = False
+
 
 class OfLosses(Weighting, ABC):
     """Minimises a function of the task losses: by the chain rule, w is its gradient."""
+
+    needs_gradients = False
 
     @abstractmethod
     def objective(self, losses: Tensor) -> Tensor: ...

@@ -20,6 +20,7 @@ def importance(z: float) -> float:
 
 class Importance(Weighting):
     saved = ("mean", "variance")
+    needs_gradients = False
 
     def __init__(self, config: ImportanceConfig, setup: Setup) -> None:
         super().__init__(config, setup)

@@ -12,6 +12,7 @@ from fewshot_nlp.weighting.config import SPLConfig
 
 class SelfPaced(Weighting):
     saved = ("recent",)
+    needs_gradients = False
 
     def __init__(self, config: SPLConfig, setup: Setup) -> None:
         super().__init__(config, setup)
