@@ -3,22 +3,31 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 READY := .venv/.ready
+PEERS := .venv-peers
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench check-install
 
 demo: $(READY)
 	$(BIN)/fsl demo
 
 test: $(READY)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-bench: $(READY)
-	$(BIN)/python benchmarks/speed.py
+# About an hour. It needs FSL_DATA_DIR, and rewrites the tables in the docs.
+bench: $(PEERS)/.ready
+	for script in speed peers fit; do $(PEERS)/bin/python benchmarks/$$script.py || exit; done
+
+check-install:
+	PYTHON="$(PYTHON)" TORCH="$(TORCH)" tests/check_install.sh
+
+$(PEERS)/.ready: pyproject.toml benchmarks/install_peers.sh
+	PYTHON="$(PYTHON)" TORCH="$(TORCH)" benchmarks/install_peers.sh $(PEERS)
+	touch $@
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

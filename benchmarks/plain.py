@@ -1,4 +1,4 @@
-"""The default models as one would first write them in PyTorch: padded, float32, stock layers."""
+"""The Induction Network as one would first write it in PyTorch: padded, float32, stock layers."""
 
 import torch
 import torch.nn.functional as F
@@ -11,8 +11,7 @@ def squash(vectors: Tensor) -> Tensor:
 
 
 class Induction(nn.Module):
-    def __init__(self, table: Tensor, width: int, looped: bool) -> None:
-        """`looped` takes the tensor layer a slice at a time, as the public port does."""
+    def __init__(self, table: Tensor, width: int) -> None:
         super().__init__()
         self.words = nn.Embedding.from_pretrained(table)
         self.dropout = nn.Dropout1d(0.2)
@@ -23,10 +22,9 @@ class Induction(nn.Module):
         self.transform = nn.Linear(256, width)
         self.tensor = nn.Parameter(torch.empty(100, width, 256).uniform_(-0.1, 0.1))
         self.output = nn.Linear(100, 1)
-        self.looped = looped
 
-    def forward(self, tokens: Tensor, support_labels: Tensor, labels: Tensor) -> Tensor:
-        ways, count = int(labels.max()) + 1, len(support_labels)
+    def forward(self, tokens: Tensor, count: int, ways: int) -> Tensor:
+        """The first `count` texts are the support."""
         states, _ = self.lstm(self.dropout(self.words(tokens.clamp(min=0)).mT).mT)
         weights = self.attention(states).masked_fill(tokens[..., None] < 0, -torch.inf).softmax(1)
         features = (weights * states).sum(1)
@@ -35,25 +33,9 @@ class Induction(nn.Module):
         for _ in range(3):
             classes = squash((agreement.softmax(1) * shots).sum(1))
             agreement = agreement + shots @ classes[..., None]
-        if self.looped:
-            relations = torch.stack([features[count:] @ (classes @ self.tensor[m]).T for m in range(100)], -1)
-        else:
-            relations = torch.einsum("cw,mwd,qd->qcm", classes, self.tensor, features[count:])
-        scores = self.output(relations.relu())[..., 0].sigmoid()
-        return (scores - F.one_hot(labels, ways)).square().sum(1).mean()
+        relations = torch.einsum("cw,mwd,qd->qcm", classes, self.tensor, features[count:])
+        return self.output(relations.relu())[..., 0].sigmoid()
 
 
-class ProtoNet(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.blocks = nn.Sequential()
-        for inputs in (3, 64, 64, 64):
-            self.blocks.extend(
-                [nn.Conv2d(inputs, 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU(), nn.MaxPool2d(2)]
-            )
-
-    def forward(self, images: Tensor, support_labels: Tensor, labels: Tensor) -> Tensor:
-        ways, count = int(labels.max()) + 1, len(support_labels)
-        features = F.normalize(self.blocks(images.contiguous()).flatten(1))
-        centres = features[:count].view(ways, count // ways, -1).mean(1)
-        return F.cross_entropy(-5 * torch.cdist(features[count:], centres) ** 2, labels)
+def squared_error(scores: Tensor, labels: Tensor) -> Tensor:
+    return (scores - F.one_hot(labels, scores.shape[1])).square().sum(1).mean()

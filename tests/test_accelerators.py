@@ -1,4 +1,4 @@
-"""What an accelerator runs. The `meta` device has no values, so any read from it, which would be a wait, fails."""
+"""What an accelerator runs. The `meta` device has no values, so any read from it, a wait, fails."""
 
 import contextlib
 

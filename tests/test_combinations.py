@@ -47,10 +47,8 @@ def test_every_learner_steps_with_every_weighting(learner, weighting, kind, tiny
 def test_attention_works_with_every_sampler(sampler, weighting, kind, tiny, text_model, image_model):
     options = {"sampler": sampler, "weighting": weighting, "noise": 0.5}
     if sampler not in ("uniform", "gcp", "ats", "paml"):
-        options |= {
-            "sampler.embedder": text_model if kind == "bilstm" else image_model,
-            "sampler.buffer": 100,
-        }
+        options |= {"sampler.embedder": text_model if kind == "bilstm" else image_model}
+        options |= {} if sampler == "typical" else {"sampler.buffer": 100}
     assert_steps(toys.build_run(*tiny(kind), **options), steps=2)
 
 

@@ -53,9 +53,9 @@ def test_resume_restores_every_sampler_and_weighting(options, tiny, text_model, 
     options = {**toys.SMALL, **encoder, **options, "episodes": 48, "noise": 0.3, "train.validate_every": 16}
     unbroken = train(toys.splits(modality), out="unbroken", **options)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        interrupt(patch, Trainer, "advance", 10)
+        interrupt(patch, Trainer, "launch", 10)
         train(toys.splits(modality), **options)
-    interrupt(monkeypatch, Trainer, "advance", 0)  # It must not start again.
+    interrupt(monkeypatch, Trainer, "launch", 0)  # It must not start again.
     assert_same(train(toys.splits(modality), resume=True, **options).folder, unbroken.folder)
 
 

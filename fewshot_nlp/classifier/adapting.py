@@ -52,7 +52,7 @@ class LearnerRule(Rule):
         if isinstance(learner, MetricLearner) and not self.keeps_contents:
             features = examples.features[rows]
             features = features if names is None else np.vstack([features, names[named]])
-            adapted = [learner.summarise(torch.from_numpy(features).to(device), labels), []]
+            adapted: list[Any] = [learner.summarise(torch.from_numpy(features).to(device), labels), []]
         else:
             with silenced():
                 items = items_of([examples.contents[row] for row in rows], self._backbone.modality)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def assess(
         found["calibration_error"] = calibration_error(probabilities.max(1), right)
     pairs: Counter[tuple[int, int]] = Counter()
     for missed, added in zip((member & ~chosen)[~right], (chosen & ~member)[~right], strict=True):
-        pairs.update((one, other) for one in np.flatnonzero(missed) for other in np.flatnonzero(added))
+        pairs.update(product(np.flatnonzero(missed).tolist(), np.flatnonzero(added).tolist()))
     found["confused"] = [
         {"label": classes[one], "taken_for": classes[other], "count": count}
         for (one, other), count in pairs.most_common(_LISTED)
@@ -72,7 +73,8 @@ def suspects(
 
 
 def labels_at(marks: np.ndarray, classes: Sequence[Label], multi_label: bool) -> Any:
-    return [classes[index] for index in np.flatnonzero(marks)] if multi_label else classes[marks.argmax()]
+    own = [classes[index] for index in np.flatnonzero(marks).tolist()]
+    return own if multi_label else own[0]
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray) -> float:

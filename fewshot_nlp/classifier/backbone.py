@@ -55,7 +55,7 @@ class Backbone:
             if "learner.name" in keys:
                 learner = build_learner(build_config(keys, modality), modality, hardware, module).eval()
                 return cls(modality, keys, learner.encoder, hardware, learner)
-            kind = encoder_part(keys["encoder.name"], modality).config or EncoderConfig
+            kind: Any = encoder_part(keys["encoder.name"], modality).config or EncoderConfig
             config = build_section("encoder", kind, section_of(keys, "encoder"))
             encoder = build_encoder(config, modality, module).to(hardware.device).eval()
         keys = {f"encoder.{name}": v for name, v in config.model_dump(mode="json", exclude_none=True).items()}

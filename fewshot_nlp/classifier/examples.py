@@ -34,13 +34,17 @@ class Examples:
 
     def take(self, rows: np.ndarray) -> Self:
         parts = self.parts().items()
-        return type(self)(**{k: [v[r] for r in rows] if isinstance(v, list) else v[rows] for k, v in parts})
+        taken: dict[str, Any] = {
+            k: [v[r] for r in rows] if isinstance(v, list) else v[rows] for k, v in parts
+        }
+        return type(self)(**taken)
 
     def followed_by(self, others: Self) -> Self:
         pairs = ((name, mine, getattr(others, name)) for name, mine in self.parts().items())
-        return type(self)(
-            **{k: a + b if isinstance(a, list) else np.concatenate([a, b]) for k, a, b in pairs}
-        )
+        both: dict[str, Any] = {
+            k: a + b if isinstance(a, list) else np.concatenate([a, b]) for k, a, b in pairs
+        }
+        return type(self)(**both)
 
     @cached_property
     def sizes(self) -> np.ndarray:

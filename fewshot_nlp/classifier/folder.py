@@ -61,7 +61,7 @@ def save_model(model: Model, path: Path) -> None:
         files = {
             file.relative_to(scratch).as_posix(): _hash(file) for file in scratch.rglob("*") if file.is_file()
         }
-        manifest = {
+        manifest: dict[str, Any] = {
             "format": FORMAT,
             "version": __version__,
             "modality": backbone.modality,

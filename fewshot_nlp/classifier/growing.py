@@ -38,7 +38,7 @@ def grown(model: Model, data: Labelled) -> Model:
     rows, member = distinct_rows(examples.keys, examples.member, model.multi_label)
     examples = replace(examples.take(rows), member=member[:, member.any(0)])
     if not member.any(0).all():
-        kept = sorted_classes((c for c, used in zip(classes, member.any(0), strict=True) if used), len(rows))
+        kept = sorted_classes((c for c, own in zip(classes, member.T, strict=True) if own.any()), len(rows))
         notes, fitting = fitting.notes, Fitting(model.backbone, model.config, kept, model.multi_label)
         fitting.notes = notes
     names = model.names if fitting.classes == model.classes else fitting.name_features()

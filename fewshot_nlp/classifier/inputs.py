@@ -161,8 +161,8 @@ class Reader:
 
 def _no_header(table: Table, column: Column, modality: str) -> InputError:
     return InputError(
-        f"In {table.name}, {column.name!r:.80} could be a header or the first example. If it is a header, name "
-        f"the column with --{modality}-column. If there is none, add --set data.header=false."
+        f"In {table.name}, {column.name!r:.80} could be a header or the first example. If it is a header, "
+        f"name the column with --{modality}-column. If there is none, add --set data.header=false."
     )
 
 

@@ -24,11 +24,12 @@ def destination(
     out: Path | None, kind: str | None, overwrite: bool, as_json: bool, with_inputs: bool
 ) -> Callable[[Iterable[Labelling]], None]:
     """Checks the options now, and gives the function that writes."""
-    kind = kind.lower() if kind else out and out.suffix.lower().removeprefix(".").replace("ndjson", "jsonl")
+    suffix = None if out is None else out.suffix.lower().removeprefix(".").replace("ndjson", "jsonl")
+    kind = kind.lower() if kind else suffix
     if kind is not None and kind not in WRITERS:
         raise unknown("output format", kind, WRITERS)
     if out is not None:
-        if (suffix := out.suffix.lower().removeprefix(".")) in WRITERS and suffix != kind:
+        if suffix in WRITERS and suffix != kind:
             raise InputError(f"--format is {kind}, and --out ends in .{suffix}. Leave --format out.")
         check_replaceable(out, overwrite)
         return partial(_to_file, out.expanduser(), str(kind), as_json)

@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
+import re
 import sys
 from typing import Annotated
 
@@ -53,5 +54,12 @@ def main() -> None:
     try:
         app(prog_name="fsl")
     except (InputError, TrainingError, OSError) as error:
-        note(f"Error: {error}")
+        full = isinstance(error, OSError) and re.search(
+            "No space left|quota exceeded|File too large", str(error)
+        )
+        remedy = (
+            ". Free some space, and run the same command again; `fsl train` goes on with --resume."
+            * bool(full)
+        )
+        note(f"Error: {error}{remedy}")
         sys.exit(1 if isinstance(error, TrainingError) else 2)

@@ -42,8 +42,6 @@ def demo(
 
 def _show(result: dict[str, Any]) -> None:
     show_groups(result)
-    say(
-        "\nThese are toy data: model-written reviews and 8x8 digits. They show how a study works, not what helps."
-    )
+    say("\nThese are toy data: model-written reviews and 8x8 digits. They do not show what helps.")
     say("For real data:  fsl train arsc --sampler halfnormal")
     say(f"Open the report: {result['report']}")

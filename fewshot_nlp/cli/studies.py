@@ -72,7 +72,7 @@ def compare(
 ) -> None:
     """Train a grid of comma-separated choices over several seeds, and say which help.
 
-    The first of each option's choices makes the baseline. Finished runs are reused, and unfinished ones resumed.
+    The first of each option's choices makes the baseline. Runs are reused and resumed.
     """
     study = {"seeds": seeds, "control": control, "level": level, "jobs": jobs, "out": out, "config": config}
     with _resumable():
@@ -132,9 +132,8 @@ def show_groups(result: dict[str, Any]) -> None:
 
 def show_study(result: dict[str, Any]) -> None:
     show_groups(result)
-    say(
-        f"\nTables: {Path(result['folder'], 'results')}.md, .csv and .tex\nReport: fsl report {result['folder']}"
-    )
+    say(f"\nTables: {Path(result['folder'], 'results')}.md, .csv and .tex")
+    say(f"Report: fsl report {result['folder']}")
 
 
 def tune(
@@ -193,9 +192,7 @@ def _show_search(result: dict[str, Any]) -> None:
     usual, pruned = result["default_validation_accuracy"], sum(trial["pruned"] for trial in result["trials"])
     say(f"{len(result['trials'])} trials, {pruned} of them pruned or diverged.")
     beside = "" if usual is None else f", against {usual:.2%} with the defaults"
-    say(
-        f"Best validation accuracy {result['validation_accuracy']:.2%}{beside}. Being the best, it is optimistic."
-    )
+    say(f"Best validation accuracy {result['validation_accuracy']:.2%}{beside}. A best is optimistic.")
     for key, value in result["best"].items():
         say(f"  {key} = {value:.4g}" if isinstance(value, float) else f"  {key} = {value}")
     say(f"Train with it: fsl train --config {result['config']}")

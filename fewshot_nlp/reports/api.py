@@ -139,7 +139,7 @@ def difficulty(
     quiet: bool = False,
     **options: Any,
 ) -> dict[str, Any]:
-    """Ranks episodes of the training classes. With a `run`, of the test classes, and scores `episodes` a level."""
+    """Ranks episodes of the training classes. A `run` is scored on its test classes, `episodes` a level."""
     if episodes < 2:
         raise InputError("--episodes is the number for each level. Give 2 or more.")
     asked = gather(options, set)

@@ -60,7 +60,8 @@ def inputs(groups: list[Group]) -> Section:
     def ranks(arm: Outcome, name: str) -> str:
         if name not in _inputs(arm.runs[0]):
             return ""
-        return f"{mean(arm, name, rank_of_highest):.1f} / {mean(arm, name, lambda w, v: rank_of_highest(w, -v)):.1f}"
+        lowest = mean(arm, name, lambda weights, values: rank_of_highest(weights, -values))
+        return f"{mean(arm, name, rank_of_highest):.1f} / {lowest:.1f}"
 
     cards = []
     for group in groups:

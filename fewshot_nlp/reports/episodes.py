@@ -52,7 +52,8 @@ def _distribution(found: Analysis) -> Card:
         table=Rows(["Level", "Class to class", "Query to its class"], rows),
         notes=[
             f"{ranking.config.buffer:,} support sets, ranked in {ranking.seconds:.1f} s by "
-            f"{ranking.config.embedder.rpartition('/')[2]}. In 5,000 sets, how often a class occurs has a standard "
+            f"{ranking.config.embedder.rpartition('/')[2]}. In 5,000 sets, how often a class occurs "
+            "has a standard "
             f"deviation of {spread['plain']:.1f}, and of {spread['controlled']:.1f} with variance control."
         ],
     )
@@ -83,7 +84,7 @@ def difficulty_sections(analyses: Iterable[Analysis]) -> list[Section]:
         ),
         Section(
             "The distribution of difficulty",
-            "An episode is hard when its classes are alike and its queries are unlike their support. All are cosines.",
+            "An episode is hard when its classes are alike and its queries are unlike their support.",
             list(map(_distribution, found)),
             wanted,
         ),

@@ -37,7 +37,8 @@ def names(group: Group) -> list[str]:
 def conditions(group: Group) -> str:
     result = group.first.result
     return (
-        f"{result['ways']}-way {result['shots']}-shot, {result['learner']} on {result['encoder'].rpartition('/')[2]}, "
+        f"{result['ways']}-way {result['shots']}-shot, "
+        f"{result['learner']} on {result['encoder'].rpartition('/')[2]}, "
         f"{result['train']['episodes']:,} training and {group.first.test['episodes']:,} test episodes, "
         f"seeds {', '.join(str(run.seed) for run in group.finished[0].runs)}."
     )
@@ -92,7 +93,7 @@ def losses(groups: list[Group]) -> Section:
         for group in groups
         if (series := {arm.name: over_time(arm, weighted) for arm in with_steps(group)})
     ]
-    about = "Each task's loss times its weight. A curriculum's loss rises with its level, so it is no measure of progress."
+    about = "Each task's loss times its weight. Under a curriculum it rises with the level."
     return Section("Training loss", about, cards, "Train for at least one whole batch.")
 
 
@@ -154,5 +155,5 @@ def times(described: Described) -> Section:
             rows.append([arm.name, *(f"{n:,.0f}" for n in numbers), f"{own['seconds']:,.1f}"])
         headers = ["Arm", "Episodes", "Extra tasks", "Episodes to its peak", "Seconds"]
         cards.append(Card(group.name, group.modality, table=tables.Rows(headers, rows)))
-    about = "Means over seeds, without warm-up and validation. Extra tasks are look-ahead, candidate and trusted ones."
+    about = "Means over seeds, without warm-up and validation. Extra tasks are those beyond the budget."
     return Section("Training time", about, cards)

@@ -39,7 +39,8 @@ class Typical(Sampler):
             typical = min(len(ranked), max(_FEWEST, shape.shots, round(share * len(ranked))))
             own = rng.choice(typical, shape.shots, replace=False)
             support.append(ranked[own])
-            queries.append(rng.choice(np.delete(ranked, own), count, replace=False))
+            others = np.delete(ranked, own)[: max(count, round(config.query_share * len(ranked)))]
+            queries.append(rng.choice(others, count, replace=False))
         return Episode.of(pool, classes, support, queries)
 
     def _classes(self, rng: np.random.Generator) -> np.ndarray:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -52,26 +53,31 @@ def cached_array(
     with FileLock(path.with_suffix(".lock")):
         if not _whole(path):
             with replacing(path) as scratch, scratch.open("wb") as file:
+                checksum = 0
                 for chunk in chunks():
-                    file.write(np.ascontiguousarray(chunk, dtype).tobytes())
-                file.write(_seal(file.tell()))
+                    content = np.ascontiguousarray(chunk, dtype).tobytes()
+                    checksum = zlib.crc32(content, checksum)
+                    file.write(content)
+                file.write(_seal(file.tell(), checksum))
     # Copy-on-write, because torch wants arrays that it could write to.
-    content = np.memmap(path, np.uint8, mode="c")[:-_SEAL_BYTES]
-    return np.asarray(content).view(dtype).reshape(-1, *row)
+    mapped = np.memmap(path, np.uint8, mode="c")[:-_SEAL_BYTES]
+    return np.asarray(mapped).view(dtype).reshape(-1, *row)
 
 
 _SEAL_BYTES = 16
 
 
-def _seal(size: int) -> bytes:
-    return b"fslcache" + size.to_bytes(8, "little")
+def _seal(size: int, checksum: int) -> bytes:
+    return b"fslc" + checksum.to_bytes(4, "little") + size.to_bytes(8, "little")
 
 
 def _whole(path: Path) -> bool:
-    """Whether the entry exists and still ends with its own length."""
+    """Whether the entry exists and still ends with its own checksum and length."""
     size = path.stat().st_size - _SEAL_BYTES if path.exists() else -1
     if size < 0:
         return False
     with path.open("rb") as file:
-        file.seek(size)
-        return file.read() == _seal(size)
+        checksum = 0
+        while block := file.read(min(1 << 20, size - file.tell())):
+            checksum = zlib.crc32(block, checksum)
+        return file.read() == _seal(size, checksum)

@@ -1,6 +1,7 @@
 """Pretrained models: a local folder, or a Hugging Face Hub id that is fetched once."""
 
 import hashlib
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -49,7 +50,9 @@ def _snapshot(name: str, revision: str | None) -> Path:
         return cache_dir() / "models" / f"{digest(name, wanted)}.txt"
 
     # A receipt is written only after a whole download; the Hub's own cache can hold part of a model.
-    if receipt(revision).exists() and (folder := Path(receipt(revision).read_text("utf-8"))).is_dir():
+    noted = receipt(revision).read_text("utf-8", "replace") if receipt(revision).exists() else ""
+    folder = Path(noted)
+    if folder.parent.name == "snapshots" and os.path.isdir(noted):  # noqa: PTH112  Damage can hold a NUL.
         return folder
     from huggingface_hub import snapshot_download
     from huggingface_hub.utils import disable_progress_bars

@@ -1,6 +1,7 @@
 """Nested state (dicts, lists, numbers, arrays, tensors) in one safetensors file, with no pickle."""
 
 import json
+import zlib
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -47,28 +48,39 @@ def save_state(path: Path, state: Any) -> None:
     layout = json.dumps(pack(state, ""))
     with replacing(path) as scratch:
         try:
-            save_file(tensors, scratch, {"layout": layout})
+            # Under one key, because several are written in any order.
+            save_file(tensors, scratch, {"state": f"{_checksum(layout, tensors)} {layout}"})
         except SafetensorError as error:
             raise OSError(f"Could not write {path}: {error}") from error
 
 
+def _checksum(layout: str, tensors: dict[str, torch.Tensor]) -> str:
+    checksum = zlib.crc32(layout.encode())
+    for name in sorted(name for name, tensor in tensors.items() if tensor.numel()):
+        checksum = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, checksum)
+    return f"{checksum:08x}"
+
+
 def load_state(path: Path, device: torch.device | str = "cpu") -> Any:
+    def unpack(value: Any) -> Any:
+        match value:
+            case {"tensor": name}:
+                return tensors[name].to(device)
+            case {"array": name}:
+                return tensors[name].numpy()
+            case {"dict": pairs}:
+                return {key: unpack(item) for key, item in pairs}
+            case list():
+                return [unpack(item) for item in value]
+        return value
+
     try:
         with safe_open(path, "pt") as file:
-
-            def unpack(value: Any) -> Any:
-                match value:
-                    case {"tensor": name}:
-                        return file.get_tensor(name).to(device, copy=True)
-                    case {"array": name}:
-                        return file.get_tensor(name).numpy().copy()
-                    case {"dict": pairs}:
-                        return {key: unpack(item) for key, item in pairs}
-                    case list():
-                        return [unpack(item) for item in value]
-                return value
-
-            return unpack(json.loads((file.metadata() or {})["layout"]))
+            checksum, layout = (file.metadata() or {})["state"].split(" ", 1)
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118 (not a dict)
+        if checksum != _checksum(layout, tensors):
+            raise ValueError("its checksum is wrong")
+        return unpack(json.loads(layout))
     except (OSError, SafetensorError, KeyError, ValueError) as error:
         raise InputError(
             f"{path} is missing or damaged ({error}). Restore it from a copy, or train again."

@@ -39,7 +39,7 @@ def describe_arm(arm: Outcome, group: Group, level: float) -> dict[str, Any]:
     if not arm.runs:
         return found | {"verdict": "failed" if arm.failures else "not run"}
     baseline = group.arm(arm.against)
-    difference = _described(baseline and contrast([(1, arm), (-1, baseline)], level))
+    difference = _described(contrast([(1, arm), (-1, baseline)], level)) if baseline else None
     target = (baseline or arm).curve.smoothed().accuracy.max()
     reached = arm.curve.smoothed().reaches(target)
     return found | {

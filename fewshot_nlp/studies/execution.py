@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -157,8 +158,8 @@ class Execution:
                 if job.folder and job.folder.path not in started and not job.folder.result.exists():
                     needed = self._needed(job)
                     after = started.get(needed.folder.path) if needed and needed.folder else None
-                    task = copy_context().run, work, job, f"[{number}/{len(jobs)}]", after
-                    started[job.folder.path] = pool.submit(*task)
+                    task = partial(work, job, f"[{number}/{len(jobs)}]", after)
+                    started[job.folder.path] = pool.submit(copy_context().run, task)
             for job in jobs:
                 future = started.get(job.folder.path) if job.folder else None
                 if future and isinstance(error := future.exception(), Exception):

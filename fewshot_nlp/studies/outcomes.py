@@ -122,10 +122,8 @@ def read_study(folder: Path) -> list[Group]:
     def outcome(arm: dict[str, Any]) -> Outcome:
         runs = [Finished(folder / scores) for scores in arm["runs"] if (folder / scores).exists()]
         if len(runs) < len(arm["runs"]):
-            note(
-                f"{len(arm['runs']) - len(runs)} runs of {arm['name']} are unfinished or gone, and are left out."
-            )
-        return Outcome(**(arm | {"runs": runs}))
+            note(f"Left out {len(arm['runs']) - len(runs)} unfinished or missing runs of {arm['name']}.")
+        return Outcome(arm["name"], runs, arm["against"], arm["published"], arm["failures"])
 
     return [Group(s["name"], list(map(outcome, s["arms"])), s["quoted"]) for s in study["settings"]]
 

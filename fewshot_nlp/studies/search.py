@@ -151,8 +151,8 @@ def _study(name: str, address: str) -> Any:
         )
     except Exception as error:  # SQLAlchemy and its drivers raise many kinds.
         raise InputError(
-            f"The storage does not open ({str(error).splitlines()[0]}). Give a new file's path, or an address "
-            "such as sqlite:///search.db whose driver is installed."
+            f"The storage does not open ({str(error).splitlines()[0]}). Give a new file's path, or an "
+            "address such as sqlite:///search.db whose driver is installed."
         ) from error
 
 

@@ -48,7 +48,7 @@ class Curve(NamedTuple):
     accuracy: np.ndarray
 
     def smoothed(self) -> "Curve":
-        """Each inner point becomes the mean of itself and its neighbours. The untrained start is no neighbour."""
+        """From the second validation after the start, each is averaged with its neighbours."""
         accuracy = self.accuracy.copy()
         for at in range(2, len(accuracy)):
             accuracy[at] = self.accuracy[at - 1 : at + 2].mean()

@@ -87,16 +87,16 @@ def explanation(groups: list[Described], level: float) -> str:
     differences = [arm["difference"] for group in groups for arm in group["arms"] if arm.get("difference")]
     tested = sum(found["interval"] is not None for found in differences)
     text = (
-        f"Test accuracy in per cent, with {100 * level:g}% intervals over seeds and test episodes. Differences are "
-        "paired by seed and episode. The target is the baseline's best validation accuracy, on curves that are "
-        "averaged over seeds and smoothed."
+        f"Test accuracy in per cent, with {100 * level:g}% intervals over seeds and test episodes. "
+        "Differences are paired by seed and episode. The target is the baseline's best validation accuracy, "
+        "on curves that are averaged over seeds and smoothed."
     )
     if tested < len(differences):
         text += " One seed gives no interval, and so no verdict."
     if tested > 1:
         text += (
-            f" Each of the {tested} verdicts has up to a {100 * (1 - level):g}% chance of claiming a difference "
-            "where there is none."
+            f" Each of the {tested} verdicts has up to a {100 * (1 - level):g}% chance of claiming "
+            "a difference where there is none."
         )
     return text
 

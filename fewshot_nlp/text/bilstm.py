@@ -87,7 +87,7 @@ class BiLSTM(Encoder):
         return scores.new_zeros(len(tokens), self.dim).index_add(0, row, weights[:, None] * states[:count])
 
     def _padded(self, tokens: Tensor, kept: Tensor | None) -> Tensor:
-        """States [n, steps, dim] with no lengths read back. The backward direction reads texts set flush right."""
+        """[n, steps, dim], with no lengths read back: the backward direction gets texts flush right."""
         steps, padding = (
             torch.arange(tokens.shape[1], device=tokens.device),
             (tokens == PAD).sum(1, keepdim=True),

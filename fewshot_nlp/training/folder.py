@@ -167,7 +167,10 @@ class RunFolder:
 
     def rewind(self) -> dict[str, Any]:
         """The last checkpoint, or nothing. The log goes back to the same moment."""
-        state = load_state(self.last) if self.last.exists() else {}
+        try:
+            state = load_state(self.last) if self.last.exists() else {}
+        except InputError as error:
+            raise InputError(f"{error} If you delete it, --resume starts from the beginning.") from error
         self.metrics.touch()
         os.truncate(self.metrics, min(state.pop("metrics_bytes", 0), self.metrics.stat().st_size))
         return state

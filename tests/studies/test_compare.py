@@ -53,7 +53,7 @@ def test_arms_start_alike_and_differences_are_paired(table, quick):
 
 
 def test_an_interrupted_study_goes_on_and_a_wider_one_reuses_it(table, quick, monkeypatch):
-    steps, advance = [], Trainer.advance
+    steps, advance = [], Trainer.launch
 
     def counted(self):
         steps.append(self.step)
@@ -61,7 +61,7 @@ def test_an_interrupted_study_goes_on_and_a_wider_one_reuses_it(table, quick, mo
             raise KeyboardInterrupt
         return advance(self)
 
-    monkeypatch.setattr(Trainer, "advance", counted)
+    monkeypatch.setattr(Trainer, "launch", counted)
     with pytest.raises(KeyboardInterrupt):
         compare(table, seeds="0,1", set=quick, quiet=True)
     compare(table, weighting=["mean", "focal"], seeds="0,1", set=quick, quiet=True)
