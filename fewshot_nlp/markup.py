@@ -32,11 +32,14 @@ def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[object]], wor
     return "\n".join([lines[0], "|" + "---|" * words + "--:|" * (len(headers) - words), *lines[1:]])
 
 
-def latex_table(headers: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> str:
-    def cell(value: object) -> str:
-        return re.sub(r"[\\~^<>|\[±&%$#_{}]", lambda m: _LATEX.get(m[0], f"\\{m[0]}"), one_line(value))
+def latex_text(value: object) -> str:
+    return re.sub(
+        r"[\\~^<>|\[±&%$#_{}]", lambda found: _LATEX.get(found[0], f"\\{found[0]}"), one_line(value)
+    )
 
-    head, *body = (" & ".join(map(cell, row)) + r" \\" for row in (headers, *rows))
+
+def latex_table(headers: Sequence[str], rows: Iterable[Sequence[object]], words: int = 1) -> str:
+    head, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in (headers, *rows))
     start = rf"\begin{{tabular}}{{{'l' * words}{'r' * (len(headers) - words)}}}"
     return "\n".join([start, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"])
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import reprlib
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -90,7 +91,8 @@ def build_section(name: str, kind: type[S], values: Mapping[str, Any]) -> S:
         key = f"{name}.{first['loc'][0]}" if first["loc"] else name
         flags = [f" (--{short.replace('_', '-')})" for short, long in SHORT_NAMES.items() if long == key]
         found = "is not set" if first["type"] == "missing" else f"cannot be {reprlib.repr(first['input'])}"
-        raise InputError(f"{key}{''.join(flags)} {found}. {first['msg']}.") from None
+        remedy = "Write a list in brackets, as in [a,b]" if first["type"] == "tuple_type" else first["msg"]
+        raise InputError(f"{key}{''.join(flags)} {found}. {remedy}.") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -112,4 +114,8 @@ def _assignment(text: str) -> tuple[str, Any]:
     try:
         return key, json.loads(value)
     except ValueError:  # The shell has usually taken the quotes.
-        return key, [item.strip(" '\"") for item in value.strip("[]").split(",") if item.strip()]
+        lists = [
+            [item.strip(" '\"") for item in inside.split(",") if item.strip()]
+            for inside in re.split(r"\]\s*,\s*\[", value.strip("[]"))
+        ]
+        return key, lists if len(lists) > 1 else lists[0]  # Several are the choices of a comparison.

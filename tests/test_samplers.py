@@ -81,3 +81,21 @@ def test_candidates_are_counted_apart_from_the_budget(name):
     trainer = trainer_with(name)
     trainer.advance()
     assert trainer.done == 4 and trainer.extra >= 6
+
+
+def test_typical_supports_are_the_items_nearest_to_their_class(tiny, text_model, monkeypatch):
+    monkeypatch.setattr("fewshot_nlp.samplers.typical._FEWEST", 1)
+    options = {"sampler.embedder": text_model, "sampler.first_share": 0.1, "sampler.last_share": 1.0}
+    run = toys.build_run(*tiny("bilstm"), sampler="typical", episodes=100, **options)
+    pool, features = run.setup.pool, run.setup.similarity_features(text_model)
+    means = np.stack([features[entry.members].mean(0) for entry in pool.classes])
+
+    def ranks(done):
+        for seed in range(60):
+            episode = run.trainer.sampler.episode(done, np.random.default_rng(seed))
+            assert not set(episode.support) & set(episode.query)
+            for index, item in zip(episode.classes, episode.support, strict=True):
+                nearness = features @ (means[index] - means.mean(0))
+                yield (nearness[pool.classes[index].members] > nearness[item]).sum()
+
+    assert (max(ranks(0)), max(ranks(100))) == (1, 19)

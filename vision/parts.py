@@ -13,6 +13,7 @@ PARTS = [
             "": {"learner.name": "proto", "encoder.name": "conv4", "sampler.embedder": "microsoft/resnet-18"},
             "scratch": {"warmup.head": "cosine", "learner.temperature": 2.0, "learner.scale": 10.0},
             "frozen": {"train.lr": 3e-4, "train.head_lr_factor": 3},
+            "typical": {"sampler.query_share": 0.6},
             "classifier": {"encoder.name": "facebook/dinov2-small", "encoder.flip": False},
         },
     ),

@@ -20,7 +20,7 @@ def difficulty(
         Path | None, typer.Option(help="A run to score at each level, on the test classes.")
     ] = None,
     each: Annotated[int, typer.Option("--episodes", help="Episodes that score each level.")] = 200,
-    out: Annotated[Path | None, typer.Option(help="The HTML file. Default: difficulty-DATASET.html.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The HTML file. Default: difficulty-NAME.html.")] = None,
     figures: Figures = None,
     ways: o.Ways = None,
     shots: o.Shots = None,
@@ -45,7 +45,7 @@ def difficulty(
 def _show_difficulty(result: dict[str, Any]) -> None:
     say(f"{result['dataset']}: {result['ways']}-way {result['shots']}-shot, {result['split']} classes\n")
     headers, scored = (
-        ["level", "cosine between classes", "of query and class"],
+        ["level", "class cosine", "query cosine"],
         "accuracy" in result["levels"][0],
     )
     rows = [

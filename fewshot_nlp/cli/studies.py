@@ -125,9 +125,9 @@ def show_groups(result: dict[str, Any]) -> None:
             if rows.rows:
                 table(*rows)
                 say()
-        for failure in tables.failures(group):
-            say(f"Failed: {failure}\n")
-    say(f"{result['note']} {tables.explanation(result['groups'], result['level'])}".strip())
+        for remark in tables.remarks(group):
+            say(f"{remark}\n")
+    say(f"{result['note']}\n{tables.explanation(result['groups'], result['level'])}".strip())
 
 
 def show_study(result: dict[str, Any]) -> None:
@@ -190,9 +190,11 @@ def tune(
 
 def _show_search(result: dict[str, Any]) -> None:
     usual, pruned = result["default_validation_accuracy"], sum(trial["pruned"] for trial in result["trials"])
-    say(f"{len(result['trials'])} trials, {pruned} of them pruned or diverged.")
+    say(f"Trials: {len(result['trials'])}. Pruned or diverged: {pruned}.")
     beside = "" if usual is None else f", against {usual:.2%} with the defaults"
     say(f"Best validation accuracy {result['validation_accuracy']:.2%}{beside}. A best is optimistic.")
+    if not result["best"]:
+        say("No trial beat the defaults, so the config keeps them.")
     for key, value in result["best"].items():
         say(f"  {key} = {value:.4g}" if isinstance(value, float) else f"  {key} = {value}")
     say(f"Train with it: fsl train --config {result['config']}")

@@ -18,6 +18,7 @@ from fewshot_nlp.samplers.config import CurriculumConfig
 from fewshot_nlp.settings import Overrides, build_section, gather, section_of
 from fewshot_nlp.studies.comparison import describe_group
 from fewshot_nlp.studies.outcomes import Group, groups_of
+from fewshot_nlp.studies.statistics import check_level
 from fewshot_nlp.training.devices import choose_hardware
 from fewshot_nlp.training.folder import file_name
 from fewshot_nlp.training.request import load_splits, requested, settings_for
@@ -46,8 +47,9 @@ def report(
         runs = tuple(runs[0])
     out = Path(out).expanduser()
     check_writable(out)
-    if not 0.5 <= level < 1:
-        raise InputError("--level must be a share from 0.5 to under 1, such as 0.95.")
+    check_level(level)
+    if figures is not None and Path(figures).is_file():
+        raise InputError(f"{figures} is a file. Give a folder as --figures.")
     with silenced(quiet):
         groups = groups_of(
             [run.get("folder") or run["run"] if isinstance(run, Mapping) else run for run in runs]
@@ -166,7 +168,9 @@ def difficulty(
             pool, notes = unseen(splits, trained)
             for text in notes:
                 note(text)
-        out = Path(out or f"difficulty-{file_name(splits.name)}.html").expanduser()
+        out = Path(
+            out or f"difficulty-{file_name(splits.name if run is None else Path(path).name)}.html"
+        ).expanduser()
         check_writable(out)
         ranking = Ranking.of(
             pool,

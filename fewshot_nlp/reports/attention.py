@@ -126,7 +126,9 @@ def extremes(groups: list[Group], data: Callable[[Group], Splits | None]) -> Sec
                 tasks.append(shown_task(told, splits.train.items, record["supports"][task]))
             cards.append(Card(f"{group.name}: {arm.name}", group.modality, tasks=tasks))
     about = "Their supports, from the second half of one seed's training."
-    return Section("The most and least attended tasks", about, cards, _WANTED)
+    return Section(
+        "The most and least attended tasks", about, cards, "It needs runs with attention, and their data."
+    )
 
 
 def ablation(groups: list[Group], level: float) -> Section:

@@ -80,7 +80,7 @@ def difficulty_sections(analyses: Iterable[Analysis]) -> list[Section]:
             "Accuracy by difficulty",
             "One seed's model, on episodes of each level, with 95% intervals over episodes.",
             [_by_level(analysis) for analysis in found if analysis.scores],
-            "Give a trained run, as in fsl difficulty DATASET --run RUN.",
+            "It needs a trained run, its data and the similarity model.",
         ),
         Section(
             "The distribution of difficulty",

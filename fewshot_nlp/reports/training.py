@@ -60,7 +60,7 @@ def verdicts(described: Described, level: float) -> Section:
             group.modality,
             difference_figure(found["arms"]),
             tables.arm_rows(found),
-            notes=[conditions(group), *(f"Failed: {failure}" for failure in tables.failures(found))],
+            notes=[conditions(group), *tables.remarks(found)],
         )
         for group, found in described
     ]

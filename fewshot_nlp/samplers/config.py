@@ -31,14 +31,12 @@ class HalfNormalConfig(CurriculumConfig):
 class TypicalConfig(SamplerConfig):
     embedder: str
     """The frozen model that measures similarity: a Hub id or a folder."""
-    first_share: float = Field(0.1, gt=0, le=1)
+    first_share: float = Field(0.15, gt=0, le=1)
     """At the start, supports come from this most typical share of each class (40 items at least)."""
     last_share: float = Field(0.3, gt=0, le=1)
     """The same, at the end of the budget."""
     query_share: float = Field(1.0, gt=0, le=1)
     """Queries come from this most typical share throughout."""
-    likeness: float = Field(3.0, ge=-50, le=50)
-    """A class joins the first with odds of exp(this times the cosine between them)."""
 
 
 class GCPConfig(SamplerConfig):

@@ -21,7 +21,7 @@ PARTS = [
         ("halfnormal", "curricula:HalfNormal", c.HalfNormalConfig, "Mostly the newest bin, with easier ones"),
         ("easy", "curricula:Easy", c.CurriculumConfig, "The easiest two fifths throughout"),
         ("hard", "curricula:Hard", c.CurriculumConfig, "The hardest two fifths throughout"),
-        ("typical", "typical:Typical", c.TypicalConfig, "Our curriculum: typical supports, similar classes"),
+        ("typical", "typical:Typical", c.TypicalConfig, "Our curriculum: typical examples first"),
         ("gcp", "gcp:GCP", c.GCPConfig, "Classes that get confused (Liu et al. 2020)"),
         ("ats", "ats:ATS", c.ATSConfig, "A learned scheduler (Yao et al. 2021)"),
         ("paml", "paml:PAML", c.PAMLConfig, "The most novel tasks (approximates Kaddour et al. 2020)"),

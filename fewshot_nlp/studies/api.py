@@ -17,6 +17,7 @@ from fewshot_nlp.studies.execution import Execution, Job, describe_error
 from fewshot_nlp.studies.outcomes import FORMAT, STUDY, read_study
 from fewshot_nlp.studies.plan import Plan, choices, grid, whole_numbers
 from fewshot_nlp.studies.recipes import read_recipe
+from fewshot_nlp.studies.statistics import check_level
 from fewshot_nlp.studies.tables import write_tables
 from fewshot_nlp.training.folder import file_name
 
@@ -94,8 +95,9 @@ def _study(
     plan: Plan, out: str | Path | None, jobs: int, level: float, scale: float, sources: Mapping[str, Any]
 ) -> dict[str, Any]:
     plan.check()
-    if jobs < 1 or not 0.5 <= level < 1:
-        raise InputError("--jobs must be 1 or more, and --level a share from 0.5 to under 1, such as 0.95.")
+    check_level(level)
+    if jobs < 1:
+        raise InputError("--jobs must be 1 or more.")
     name = f"{file_name(plan.title).lower()}-{digest(asdict(plan), scale)[:8]}"
     folder = Path("runs", name) if out is None else Path(out).expanduser()
     if folder.exists() and not (folder / STUDY).is_file() and (folder.is_file() or any(folder.iterdir())):
@@ -132,6 +134,16 @@ def _record(plan: Plan, jobs: list[Job], folder: Path) -> None:
             "failures": [f"seed {job.seed}: {describe_error(job.error)}" for job in own if job.error],
         }
 
+    def distinct(arms: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """An option that an arm has no use for does not make it another arm."""
+        runs = [arm["runs"] for arm in arms]
+        needed = {arm["against"] for arm in arms}
+        return [
+            a
+            for at, a in enumerate(arms)
+            if not a["runs"] or a["name"] in needed or a["runs"] not in runs[:at]
+        ]
+
     by_arm: dict[int, list[Job]] = {}
     for job in jobs:
         by_arm.setdefault(id(job.arm), []).append(job)
@@ -139,7 +151,7 @@ def _record(plan: Plan, jobs: list[Job], folder: Path) -> None:
         {
             "name": setting.name,
             "quoted": setting.quoted,
-            "arms": [arm_of(by_arm[id(arm)]) for arm in setting.arms],
+            "arms": distinct([arm_of(by_arm[id(arm)]) for arm in setting.arms]),
         }
         for setting in plan.settings
     ]

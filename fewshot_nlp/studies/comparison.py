@@ -52,6 +52,7 @@ def describe_arm(arm: Outcome, group: Group, level: float) -> dict[str, Any]:
         else difference["verdict"]
         if difference
         else "cannot tell",
+        "untrained": sum(not run.result["validation"]["episodes"] for run in arm.runs),
         "target": float(target),
         "episodes_to_target": reached and reached[0],
         "seconds_to_target": reached and reached[1],

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -133,7 +133,10 @@ def groups_of(paths: Sequence[str | Path]) -> list[Group]:
     groups, runs = [], {}
     for path in (Path(path).expanduser() for path in paths):
         if (path / STUDY).is_file():
-            groups += read_study(path)
+            named = len(paths) > 1  # Several studies may each have a table of one name.
+            groups += [
+                replace(g, name=f"{g.name} ({path.resolve().name})") if named else g for g in read_study(path)
+            ]
             continue
         found = (
             [path]
@@ -181,9 +184,13 @@ def _arms(runs: list[Finished]) -> list[Outcome]:
         return {key: run.keys[key] for key in (*_METHODS, *(k for k in _differing(runs) if k in MODELS))}
 
     arms: dict[str, dict[int, Finished]] = defaultdict(dict)
-    ordered = sorted(
-        runs, key=lambda r: (r.result["sampler"] != "uniform") + (r.result["weighting"] != "mean")
-    )
+
+    def plainness(run: Finished) -> tuple[int, int]:
+        return (run.result["sampler"] != "uniform") + (run.result["weighting"] != "mean"), run.keys[
+            "train.episodes"
+        ]
+
+    ordered = sorted(runs, key=plainness)
     for run in ordered:
         # Options that come with another learner or encoder are no difference of their own.
         kin = [other for other in runs if all(other.keys[key] == run.keys[key] for key in MODELS)]

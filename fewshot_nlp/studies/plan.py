@@ -112,7 +112,13 @@ def grid(datasets: Sequence[str], given: Keys, seeds: list[int], control: bool) 
 
 
 def _choices_of(key: str, value: Any) -> list[Any]:
-    is_one_list = key in _LISTS and isinstance(value, list | tuple) and not isinstance(value[0], list | tuple)
+    is_one_list = (
+        key in _LISTS
+        and isinstance(value, list | tuple)
+        and not any(isinstance(v, list | tuple) for v in value)
+    )
+    if key in _LISTS and isinstance(value, str):
+        return [choices(value)]
     if key.startswith("data.") or is_one_list:
         return [value]
     found = choices(value)

@@ -13,6 +13,7 @@ from fewshot_nlp.studies.plan import Arm, Plan, Setting
 
 REFERENCE = "@"
 """Before a row's name, stands for that row's run in the same column and at the same seed."""
+_QUESTION = {"data.name", "episode.ways", "episode.shots", "episode.noise"}
 
 
 class _Entry(BaseModel):
@@ -23,7 +24,11 @@ class _Entry(BaseModel):
 
     @property
     def options(self) -> Keys:
-        return flatten(self.model_extra or {})
+        try:
+            return flatten(self.model_extra or {})
+        except InputError as error:
+            own = listing(type(self).model_fields)
+            raise InputError(f"In the recipe's {self.name!r}: {error} Its own keys are {own}.") from None
 
 
 class _Column(_Entry):
@@ -64,6 +69,17 @@ def read_recipe(path: Path, overrides: Keys, only: Sequence[str] = ()) -> Plan:
             f"In {path}, {'.'.join(map(str, first['loc']))}: {first['msg']}. Correct it."
         ) from None
     _check(recipe, path, only)
+    changed = {key: value for key, value in overrides.items() if key not in ("data.dir", "run.device")}
+    for key in changed:
+        chosen = [column for column in recipe.columns if column.name in only] or recipe.columns
+        if key in _QUESTION and len({str(column.options.get(key)) for column in chosen}) > 1:
+            raise InputError(
+                f"The columns of {path} differ in {key}, so it cannot be set. Choose one with --only."
+            )
+    if changed.keys() & _QUESTION:  # The published figures answer another question.
+        unpublished = [row.model_copy(update={"published": []}) for row in recipe.rows]
+        recipe = recipe.model_copy(update={"rows": unpublished, "quoted": {}})
+    told = f" Changed from the recipe: {', '.join(f'{key}={value}' for key, value in changed.items())}."
     included = flatten(read_toml(path.parent / recipe.include)) if recipe.include else {}
     common, rows = {"train.patience": 0} | included | flatten(recipe.options), _wanted_rows(recipe, only)
     settings = []
@@ -86,7 +102,7 @@ def read_recipe(path: Path, overrides: Keys, only: Sequence[str] = ()) -> Plan:
         ]
         quoted = {name: figure for name, found in recipe.quoted.items() if (figure := _figure(found, at))}
         settings.append(Setting(column.name, arms, column.test_on, quoted))
-    return Plan(recipe.title, settings, recipe.seeds, recipe.note)
+    return Plan(recipe.title, settings, recipe.seeds, (recipe.note + told * bool(changed)).strip())
 
 
 def _figure(figures: list[float], at: int) -> float | None:

@@ -25,7 +25,6 @@ from fewshot_nlp.training.folder import RunFolder, file_name
 from fewshot_nlp.training.request import load_splits, requested, settings_for
 from fewshot_nlp.training.run import Run
 
-_HEADER = "# Written by `fsl tune`."
 _PAPER = {"train.lr": "1e-4:1e-2", "learner.inner_lr": "0.01:0.5"}
 """Aimen et al.'s log-uniform ranges."""
 _BY_WEIGHTING = {"attention": {"weighting.lr": "1e-4:1e-2"}, "taml": {"weighting.strength": "0.01:1"}}
@@ -61,12 +60,10 @@ def tune(
         same = {k: v for k, v in usual.keys().items() if k not in ("data.name", "data.dir", "run.device")}
         name = f"{file_name(splits.name, usual.learner.name)}-{digest(same, splits.fingerprint, space)[:8]}"
         out = Path(out or Path("runs", f"tuned-{name}.toml")).expanduser()
-        if trials < 1 or (
-            out.exists() and not (out.is_file() and out.read_bytes().startswith(_HEADER.encode()))
-        ):
-            raise InputError(
-                f"{out} exists. Choose another --out." if trials > 0 else "--trials must be 1 or more."
-            )
+        if trials < 1:
+            raise InputError("--trials must be 1 or more.")
+        if out.exists() and not (out.is_file() and _is_own(out.read_text("utf-8", "replace"), name)):
+            raise InputError(f"{out} exists, and is not as this search left it. Choose another --out.")
         study = _study(name, str(storage or out.with_suffix(".journal")))
         ended = (optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED)
         while len(study.get_trials(False, ended)) < trials:
@@ -77,8 +74,11 @@ def tune(
     best = study.best_trial
     # The trials' short budget is no choice for the real run.
     kept = {key: value for key, value in given.items() if key != "train.episodes"} | best.params
-    told = f"{_HEADER} Validation accuracy {best.value:.2%} at {usual.train.episodes:,} episodes.\n"
-    write_bytes(out, (told + tomli_w.dumps(nested(kept))).encode())
+    with silenced():
+        typed = settings_for(given | best.params, splits).keys()
+    checked = {key: typed.get(key, value) for key, value in kept.items()}
+    body = f"# Validation accuracy {best.value:.2%} at {usual.train.episodes:,} episodes.\n{tomli_w.dumps(nested(checked))}"
+    write_bytes(out, f"{_header(body, name)}\n{body}".encode())
     return {
         "config": str(out),
         "study": name,
@@ -90,6 +90,16 @@ def tune(
             for trial in study.get_trials(False, ended)
         ],
     }
+
+
+def _header(body: str, name: str) -> str:
+    return f"# Written by `fsl tune` ({digest(name, body)[:8]})."
+
+
+def _is_own(text: str, name: str) -> bool:
+    """Whether this search wrote the config, and nobody has edited it."""
+    header, _, body = text.partition("\n")
+    return header == _header(body, name)
 
 
 def _space(asked: Keys, given: Keys, usual: Config, splits: Splits) -> dict[str, Any]:
@@ -187,9 +197,12 @@ def _attempt(
             run, folder = Run(settings, splits, module), RunFolder(Path(scratch))
             folder.watchers.append(watch)
             run.fit(folder)
-        accuracy = (run.trainer.best or {})["accuracy"]
+        best = run.trainer.best or {}
+        accuracy = best["accuracy"]
         study.tell(trial, accuracy)
-        outcome = f"{accuracy:.2%}"
+        outcome = f"{accuracy:.2%}" + (
+            "" if best["episodes"] else ", before any episode: training did not help"
+        )
     except (optuna.TrialPruned, TrainingError) as error:
         study.tell(trial, state=optuna.trial.TrialState.PRUNED)
         outcome = "diverged" if isinstance(error, TrainingError) else "pruned"

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from fewshot_nlp.errors import InputError
+
 HELPS, HURTS, UNCLEAR = "helps", "hurts", "cannot tell"
 
 
@@ -18,6 +20,11 @@ class Estimate(NamedTuple):
         if self.reach is None or abs(self.mean) <= self.reach:
             return UNCLEAR
         return HELPS if self.mean > 0 else HURTS
+
+
+def check_level(level: float) -> None:
+    if not 0.5 <= level < 1:
+        raise InputError(f"--level is {level:g}. Give a share from 0.5 to under 1, such as 0.95.")
 
 
 def estimate(values: np.ndarray, level: float = 0.95) -> Estimate:

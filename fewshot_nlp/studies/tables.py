@@ -5,7 +5,7 @@ import io
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fewshot_nlp.markup import csv_cell, latex_table, markdown_table, markdown_text, one_line
+from fewshot_nlp.markup import csv_cell, latex_table, latex_text, markdown_table, markdown_text, one_line
 from fewshot_nlp.storage.atomic import write_bytes
 from fewshot_nlp.studies.statistics import HELPS, HURTS
 
@@ -79,8 +79,30 @@ def interaction_rows(group: Described) -> Rows:
     )
 
 
-def failures(group: Described) -> list[str]:
-    return [f"{arm['name']}, {failure}" for arm in group["arms"] for failure in arm["failures"]]
+def remarks(group: Described) -> list[str]:
+    """What a reader must know to take the table rightly."""
+    arms = {arm["name"]: arm for arm in group["arms"]}
+    found = [f"Failed: {arm['name']}, {failure}" for arm in arms.values() for failure in arm["failures"]]
+    finished = [arm for arm in arms.values() if "accuracy" in arm]
+    if untrained := [
+        f"{arm['name']} ({arm['untrained']} of {len(arm['seeds'])})" for arm in finished if arm["untrained"]
+    ]:
+        found.append(
+            f"In some runs the episodes never improved on validation, so the model before them was scored: "
+            f"{'; '.join(untrained)}."
+        )
+    for arm in (arm for arm in finished if arm["against"] in arms):
+        baseline = arms[arm["against"]]
+        if arm["difference"] is None:
+            cause = (
+                "has no run at its seeds" if baseline["seeds"] else "did not finish; put another choice first"
+            )
+            found.append(f"{arm['name']} cannot be compared: the baseline {cause}.")
+        elif arm["episodes"] != baseline["episodes"]:
+            found.append(
+                f"{arm['name']} had {arm['episodes']:,.0f} episodes, and the baseline {baseline['episodes']:,.0f}."
+            )
+    return found
 
 
 def explanation(groups: list[Described], level: float) -> str:
@@ -95,7 +117,7 @@ def explanation(groups: list[Described], level: float) -> str:
         text += " One seed gives no interval, and so no verdict."
     if tested > 1:
         text += (
-            f" Each of the {tested} verdicts has up to a {100 * (1 - level):g}% chance of claiming "
+            f" Each verdict has up to a {100 * (1 - level):g}% chance of claiming "
             "a difference where there is none."
         )
     return text
@@ -103,15 +125,18 @@ def explanation(groups: list[Described], level: float) -> str:
 
 def write_tables(result: Described, folder: Path) -> None:
     groups, text = result["groups"], explanation(result["groups"], result["level"])
-    markdown = [f"# {markdown_text(result['title'])}", markdown_text(f"{result['note']} {text}".strip())]
+    markdown = [
+        f"# {markdown_text(result['title'])}",
+        *map(markdown_text, filter(None, (result["note"], text))),
+    ]
     latex = ["% Needs \\usepackage{booktabs}.", f"% {one_line(text)}"]
     for group in groups:
         markdown.append(f"## {markdown_text(group['name'])}")
-        latex.append(f"% {one_line(group['name'])}")
+        latex.append(rf"\noindent\textbf{{{latex_text(group['name'])}}}")
         for rows in filter(lambda found: found.rows, (arm_rows(group), interaction_rows(group))):
             markdown.append(markdown_table(*rows))
             latex.append(latex_table(*rows))
-        markdown += [f"Failed: {markdown_text(failure)}" for failure in failures(group)]
+        markdown += map(markdown_text, remarks(group))
     for name, content in (
         ("md", "\n\n".join(markdown)),
         ("tex", "\n\n".join(latex)),

@@ -147,7 +147,7 @@ class RunFolder:
             return json.loads(path.read_bytes())
         except (OSError, ValueError) as error:
             raise InputError(
-                f"{path} is missing or damaged ({error}). Restore it from a copy, or train again."
+                f"{path} is missing or damaged ({error}). Restore it, or delete its folder and train again."
             ) from error
 
     def log(self, record: dict[str, Any]) -> None:

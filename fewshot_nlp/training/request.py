@@ -25,7 +25,7 @@ def requested(
         {**options, **named, **({} if module is None else {"encoder": OWN_MODULE})}, overrides, file
     )
     if "data.name" not in given:
-        raise InputError("Name a dataset, such as `fsl train arsc`. `fsl list` shows them all.")
+        raise InputError("Name a dataset, such as arsc. `fsl list` shows them all.")
     given["data.name"] = source_name(given["data.name"])  # It may have come from the file.
     check_names(given)
     return given, module

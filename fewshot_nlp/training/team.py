@@ -39,7 +39,13 @@ class Team:
             return ALONE
         if not dist.is_initialized():
             both = torch.cuda.is_available() and dist.is_nccl_available()
-            dist.init_process_group("cpu:gloo,cuda:nccl" if both else "gloo", timeout=_PATIENCE)
+            output = os.dup(1)
+            os.dup2(2, 1)  # Some releases of gloo greet on standard output, where `--json` must stand alone.
+            try:
+                dist.init_process_group("cpu:gloo,cuda:nccl" if both else "gloo", timeout=_PATIENCE)
+            finally:
+                os.dup2(output, 1)
+                os.close(output)
             atexit.register(dist.destroy_process_group)
         return cls(dist.get_rank(), dist.get_world_size())
 

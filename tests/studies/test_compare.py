@@ -116,6 +116,26 @@ def test_shapes_and_learners_make_tables_and_methods_make_rows():
     ]
 
 
+def test_lists_are_choices_and_an_unused_option_makes_no_arm(table, quick):
+    given = [
+        "weighting.inputs=[loss,norm],[loss]",
+        *(f"{key}={value}" for key, value in (quick | {"episodes": 0}).items()),
+    ]
+    result = compare(table, weighting="mean,attention", seeds=0, set=given, quiet=True)
+    assert [arm["name"].rpartition(" ")[2] for arm in result["groups"][0]["arms"]] == [
+        "loss+norm",
+        "loss+norm",
+        "loss",
+    ]
+    assert "never improved" in Path(result["folder"], "results.md").read_text("utf-8")
+
+
+def test_another_dataset_drops_the_published_figures():
+    plan = read_recipe(RECIPES / "aimen-4-noise.toml", {"data.name": "fc100"})
+    assert "data.name=fc100" in plan.note
+    assert {arm.published for setting in plan.settings for arm in setting.arms} == {None}
+
+
 def test_latex_cells_stay_text():
     assert r"a\_b \& \textbackslash{}input\{x\} 5\%" in latex_table(["h"], [[r"a_b & \input{x} 5%"]])
 
@@ -198,7 +218,7 @@ def test_tuning_takes_ranges_and_keeps_other_files(fsl, table, quick):
     found = json.loads(fsl(*arguments, "--json")[1])
     assert 1e-3 <= found["trials"][1]["options"]["train.lr"] <= 1e-2
     assert tomllib.loads(Path(found["config"]).read_text())["data"]["name"] == table
-    Path("mine.toml").write_text("x = 1")
+    Path("mine.toml").write_text(Path(found["config"]).read_text() + "# edited")
     assert "exists" in fsl(*arguments, "--out", "mine.toml")[2]
     assert "cannot be searched" in fsl("tune", table, "--search", "shots=1,5", *sets(quick))[2]
 

@@ -62,4 +62,6 @@ def test_smoothing_removes_a_spike_and_ignores_the_start():
 def test_correlation_within_batches_is_pearsons():
     one, other = np.random.default_rng(0).normal(size=(2, 5, 4))
     one[0] = 0.25
-    assert within_batches(one, other) == pytest.approx(stats.pearsonr(one[1:], other[1:], axis=1).statistic)
+    assert within_batches(one, other) == pytest.approx(
+        [stats.pearsonr(*pair)[0] for pair in zip(one[1:], other[1:], strict=True)]
+    )
