@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import re
 import sys
 from typing import Annotated
@@ -51,6 +52,8 @@ app.command()(data.data)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Users' text can hold anything, whatever the locale.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
         app(prog_name="fsl")
     except (InputError, TrainingError, OSError) as error:

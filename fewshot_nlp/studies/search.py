@@ -77,7 +77,8 @@ def tune(
     with silenced():
         typed = settings_for(given | best.params, splits).keys()
     checked = {key: typed.get(key, value) for key, value in kept.items()}
-    body = f"# Validation accuracy {best.value:.2%} at {usual.train.episodes:,} episodes.\n{tomli_w.dumps(nested(checked))}"
+    body = f"# Validation accuracy {best.value:.2%} at {usual.train.episodes:,} episodes.\n"
+    body += tomli_w.dumps(nested(checked))
     write_bytes(out, f"{_header(body, name)}\n{body}".encode())
     return {
         "config": str(out),

@@ -100,7 +100,8 @@ def remarks(group: Described) -> list[str]:
             found.append(f"{arm['name']} cannot be compared: the baseline {cause}.")
         elif arm["episodes"] != baseline["episodes"]:
             found.append(
-                f"{arm['name']} had {arm['episodes']:,.0f} episodes, and the baseline {baseline['episodes']:,.0f}."
+                f"{arm['name']} had {arm['episodes']:,.0f} episodes, "
+                f"and the baseline {baseline['episodes']:,.0f}."
             )
     return found
 

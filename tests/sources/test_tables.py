@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 from sources.samples import pairs, read, told, write, write_csv
@@ -106,6 +106,8 @@ def test_python_objects_give_them_too():
     st.sampled_from(",;\t"),
 )
 def test_whatever_a_csv_writer_writes_is_read_back(texts, separator):
+    # Such a text can look exactly like two rows of a TSV file that was written without quotes.
+    assume(separator != "\t" or not any("\t" in text and "\n" in text for text in texts))
     rows = [(text, f"c{number % 2}") for number, text in enumerate(texts)]
     assert pairs(write("any.csv", as_csv(rows, delimiter=separator))) == rows
 
