@@ -34,13 +34,14 @@ class SentenceEncoder(Encoder):
             tokenizer = self.model.tokenizer
             definition = getattr(tokenizer, "backend_tokenizer", tokenizer).to_str()
             self.dim = int(self.model.get_embedding_dimension())
+        # The card points back at the model, which would keep its weights until a full garbage collection.
+        self.model.model_card_data.model = None
         # A table of static vectors has no attention, and takes its tokens unpadded.
         self._static = not hasattr(self.model[0], "auto_model")
         if not self._static:
             body = self.model[0].auto_model
-            body.get_input_embeddings().requires_grad_(
-                False
-            )  # Few words of the table occur in a few-shot set.
+            # Few words of the table occur in a few-shot set.
+            body.get_input_embeddings().requires_grad_(False)
             if getattr(body, "pooler", None) is not None:
                 body.pooler.requires_grad_(False)  # No sentence embedding depends on it.
         most = int(min(self.model.max_seq_length or 512, 8192))

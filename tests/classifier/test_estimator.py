@@ -193,8 +193,12 @@ def test_multi_label_as_lists_and_as_a_matrix(for_text):
 
 def test_fits_leave_nothing_behind(texts, for_text, empty_cache):
     classifier = for_text(fine_tune=True)
-    encoder = weakref.ref(classifier.fit(*texts(5, 5)).model_.backbone.encoder)
-    classifier.fit(*texts(5, 5)).predict(["w0"])
-    gc.collect()
-    assert encoder() is None
+    classifier.fit(*texts(5, 5))  # Imports may keep the frames that they ran in.
+    gc.disable()  # Full collections are rare, so weights in a cycle would pile up.
+    try:
+        weights = list(map(weakref.ref, classifier.fit(*texts(5, 5)).model_.backbone.encoder.parameters()))
+        classifier.fit(*texts(5, 5)).predict(["w0"])
+        assert weights and all(weight() is None for weight in weights)
+    finally:
+        gc.enable()
     assert not empty_cache.exists()
