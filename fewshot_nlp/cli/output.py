@@ -37,7 +37,10 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], words: int =
             )
     for row in cells:
         shown.add_row(*row)
-    _console().print(shown)
+    console = _console()
+    if console.measure(shown, options=console.options.update_width(10_000)).maximum > console.width:
+        shown.padding = (0, 0)  # Space between columns goes before any word is broken.
+    console.print(shown)
 
 
 def show_result(result: dict[str, Any]) -> None:
