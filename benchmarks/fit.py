@@ -156,6 +156,8 @@ def shown(value: float, digits: int) -> str:
 
 def compare(name: str) -> None:
     arms = {"ours": Arm(Ours, name, "auto"), "fp32": Arm(Ours, name, "fp32"), "SetFit": Arm(SetFit, name)}
+    for arm in arms.values():
+        arm.wait()
     seconds, tests = [], []
     for seed in range(DRAWS):
         seconds.append(arms["ours"].call("fit", seed)[0])

@@ -23,10 +23,15 @@ class Arm:
         self._process = context.Process(target=_serve, args=(far_end, build, arguments))
         self._process.start()
         far_end.close()
-        self.peak_mb = self._pipe.recv()
+        self.peak_mb = 0.0
+
+    def wait(self) -> None:
+        """Until it is built. Arms are built side by side, so wait for all before timing one."""
+        self.peak_mb = self.peak_mb or self._pipe.recv()
 
     def call(self, method: str, *arguments: Any) -> tuple[float, Any]:
         """The seconds that the method took, and what it returned."""
+        self.wait()
         self._pipe.send((method, arguments))
         seconds, result, self.peak_mb = self._pipe.recv()
         time.sleep(0.05)  # Lets the arm's threads stop spinning.
@@ -60,6 +65,8 @@ def _serve(pipe: Connection, build: Callable[..., Any], arguments: tuple[Any, ..
 def take_turns(arms: Mapping[str, Arm], rounds: int, method: str, *arguments: Any) -> dict[str, float]:
     """Each arm's median seconds."""
     times: dict[str, list[float]] = {name: [] for name in arms}
+    for arm in arms.values():
+        arm.wait()
     for _ in range(rounds):
         for name, arm in arms.items():
             times[name].append(arm.call(method, *arguments)[0])

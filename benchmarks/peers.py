@@ -18,7 +18,7 @@ from ours import Ours
 from rivals import TASKS, EasyFSL, Learn2Learn
 
 ROUNDS = 3
-ROUND_SECONDS, TEST_SECONDS = 2.5, 2.0
+ROUND_SECONDS, TEST_SECONDS = 1.5, 1.0
 """The peer's. A slow row still gets one step a round, and two test episodes."""
 INNER_STEPS, INNER_RATE = 5, 0.1
 HEADER = ["Work", "Target", "Theirs, ms", "Ours, ms", "Float32", "Default", "Peak MB", "Accuracy", "After"]
