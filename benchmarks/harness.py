@@ -79,9 +79,9 @@ def publish(page: str, table: str, header: list[str], rows: list[list[Any]], key
     rule = "|" + "---|" * keys + "--:|" * (len(header) - keys)
     print("\n".join([lines[0], rule, *lines[1:]]), end="\n\n", flush=True)
     text = (DOCS / page).read_text("utf-8")
-    found = re.search(rf"<!-- table: {table} -->\n\n((?:\|.*\n)*)", text)
+    found = re.search(rf"<!-- table: {table} -->\n\n((?:\|.*\n)*)\n*", text)
     if found is None:
         raise LookupError(f"{page} has no mark for the table {table!r}")
     merged = {tuple(line.split(" | ")[:keys]): line for line in [*found[1].splitlines()[2:], *lines[1:]]}
-    body = "\n".join([lines[0], rule, *merged.values()]) + "\n"
-    (DOCS / page).write_text(text[: found.start(1)] + body + text[found.end(1) :], "utf-8")
+    body = "\n".join([lines[0], rule, *merged.values()]) + "\n\n"
+    (DOCS / page).write_text(text[: found.start(1)] + body + text[found.end() :], "utf-8")
