@@ -33,7 +33,7 @@ def usual_options(modality: str) -> Keys:
 
 
 def hardware_for(device: str, precision: str) -> Hardware:
-    """Answers are in float32 unless asked otherwise, so that they are the same in any batch and runtime."""
+    """Probabilities are in float32 unless asked otherwise, to be the same in any batch and runtime."""
     build_section("run", RunSection, {"precision": precision})
     return choose_hardware(device, "fp32" if precision == "auto" else precision)
 

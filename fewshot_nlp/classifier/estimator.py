@@ -21,6 +21,7 @@ from fewshot_nlp.classifier.growing import grown
 from fewshot_nlp.classifier.labelled import Labelled, membership
 from fewshot_nlp.classifier.model import Answers, Model
 from fewshot_nlp.classifier.records import Record, margins, records, rejected
+from fewshot_nlp.classifier.screening import likeliest
 from fewshot_nlp.classifier.tables import read_labelled
 from fewshot_nlp.classifier.testing import held_out_scores, in_known_spelling
 from fewshot_nlp.errors import InputError, unknown
@@ -85,7 +86,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """Your own labels, and None where it abstains. Multi-label answers have the form that `y` had."""
-        model, answers = self._model, self._answers(X)
+        model, examples = self._model, as_list(X)
+        if examples and self.precision == "auto" and not (model.multi_label or self._config().abstain):
+            with silenced(not self.verbose):
+                return self.classes_[likeliest(model, items_of(examples, model.backbone.modality))]
+        answers = self._answers(examples)
         chosen, out = model.chosen(answers.probabilities), rejected(model, answers, self._config().abstain)
         if not model.multi_label:
             labels = self.classes_[chosen.argmax(1)]
