@@ -43,6 +43,32 @@ def test_tasks_in_one_pass_give_the_same_gradient(kind, weighting, tiny):
     assert_close(*found)
 
 
+@pytest.mark.parametrize("name", ["maml", "fomaml", "metasgd"])
+@pytest.mark.parametrize(
+    ("mode", "head"), [("support", "shared"), ("transductive", "fixed"), ("running", "shared")]
+)
+def test_tasks_that_adapt_abreast_give_the_same_gradient(name, mode, head, tiny):
+    found, learner = [], {"name": name, "normalisation": mode, "head": head, "inner_steps": 2}
+    for most in (4, 1):
+        run = toys.in_float64(toys.build_run(*tiny("conv4"), learner=learner, weighting="taml", batch_size=5))
+        encoder, widths = run.learner.encoder, set()
+        encoder.blocks[1].norm.weight.data[0] = -0.5
+        encoder.most_abreast = lambda items, device, most=most: most
+        encoder.register_forward_pre_hook(lambda _, given, widths=widths: widths.add(given[0].shape[1]))
+        losses = run.trainer.advance()["losses"]
+        assert widths == {3, 3 * most}
+        found.append([losses, [parameter.grad for parameter in run.learner.parameters()]])
+    assert_close(*found)
+
+
+def test_a_rule_of_your_own_sees_one_task_at_a_time(tiny):
+    run = toys.build_run(*tiny("conv4"), learner="maml")
+    episodes = [trial.episode for trial in run.trainer.probe().draw(4)]
+    assert run.learner.most_joined(episodes) > 1
+    run.learner.__class__ = type("Own", (type(run.learner),), {})
+    assert run.learner.most_joined(episodes) == 1
+
+
 def test_the_padded_bilstm_equals_the_packed_one(tiny):
     run = toys.in_float64(toys.build_run(*tiny("bilstm")))
     encoder, tokens = run.learner.encoder, run.feed.inputs.fetch(np.arange(20), torch.device("cpu"))

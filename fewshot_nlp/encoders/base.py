@@ -1,7 +1,7 @@
 """The contract between a modality and the learners."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,6 +85,14 @@ class Encoder(nn.Module, ABC):
     def joined(self, batches: Iterable[Batch]) -> Batch:
         """One batch of several. While each is the latest drawn, torch's generator is its task's own."""
         return torch.cat(list(batches))
+
+    def most_abreast(self, items: int, device: torch.device) -> int:
+        """How many tasks of so many items are worth passing to `abreast` at once."""
+        return 1
+
+    def abreast(self, parameters: dict[str, Tensor], batches: Sequence[Batch]) -> Tensor:
+        """Features [tasks, n, dim], with each task's own parameters [tasks, ...] and own statistics."""
+        raise NotImplementedError
 
     def trained_for(self, passes: int) -> None:
         """Told before each step: the warm-up steps and episodes so far."""

@@ -36,7 +36,8 @@ class ConvBlock(nn.Module):
         self.pooled = pooled
 
     def forward(self, maps: Tensor) -> Tensor:
-        return self.around(lambda weight: F.conv2d(maps, weight, padding=self.conv.padding))
+        tasks = len(self.conv.weight) // self.conv.out_channels  # More than one if they run abreast.
+        return self.around(lambda weight: F.conv2d(maps, weight, padding=self.conv.padding, groups=tasks))
 
     def around(self, convolve: Callable[[Tensor], Tensor]) -> Tensor:
         """The block, with `convolve(weight)` for its convolution."""

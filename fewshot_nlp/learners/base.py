@@ -1,7 +1,7 @@
 """The contract that every learner meets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from fewshot_nlp.encoders.base import Batch, Encoder, encode
+from fewshot_nlp.episodes.episode import Episode
 from fewshot_nlp.learners.config import LearnerConfig
 from fewshot_nlp.learners.normalisation import Normalisation
 
@@ -70,12 +71,12 @@ class Learner(nn.Module, ABC):
     def forward(self, task: Task, *, adapt: bool = True) -> Outcome:
         """The training pass. Only a learner with `fixed_ways` is ever asked not to adapt."""
 
-    @property
-    def joins_tasks(self) -> bool:
-        """Whether the items of several tasks may be embedded in one pass, for `from_features`."""
-        return False
+    def most_joined(self, episodes: Sequence[Episode]) -> int:
+        """How many of these are worth passing to `joined` at once."""
+        return 1
 
-    def from_features(self, features: Tensor, task: Task) -> Outcome:
+    def joined(self, tasks: Iterable[Task]) -> list[Callable[[], Outcome]]:
+        """Does the part of `forward` that several tasks can share, and gives what finishes each."""
         raise NotImplementedError
 
     def query_losses(self, scores: Tensor, labels: Tensor) -> Tensor:

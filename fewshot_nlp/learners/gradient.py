@@ -1,6 +1,8 @@
 """Learners that adapt the encoder and a linear head to the support."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import torch
@@ -9,6 +11,7 @@ from torch import Tensor
 from torch.func import functional_call
 
 from fewshot_nlp.encoders.base import Batch, Encoder, encode
+from fewshot_nlp.episodes.episode import Episode
 from fewshot_nlp.learners.base import Learner, Outcome, Task
 from fewshot_nlp.learners.config import GradientConfig
 from fewshot_nlp.learners.inner_loop import (
@@ -31,9 +34,20 @@ class Adapted(NamedTuple):
     statistics: Statistics
     features: Tensor
 
+    def apart(self) -> Iterator["Adapted"]:
+        """Of each task, if they adapted abreast."""
+        tasks = len(self.features)
+        parameters = {name: value.unbind() for name, value in self.parameters.items()}
+        moments = [(variance.chunk(tasks), mean.chunk(tasks)) for variance, mean in self.statistics]
+        for at, features in enumerate(self.features):
+            own = {name: values[at] for name, values in parameters.items()}
+            yield Adapted(own, [(variance[at], mean[at]) for variance, mean in moments], features)
+
 
 class GradientLearner(Learner, ABC):
     second_order: ClassVar[bool] = True
+    elementwise: ClassVar[bool] = False
+    """Whether its rule treats each value alone, so that tasks can adapt abreast. Not inherited."""
 
     def __init__(self, config: GradientConfig, encoder: Encoder, ways: int) -> None:
         super().__init__(config, encoder, ways)
@@ -53,18 +67,22 @@ class GradientLearner(Learner, ABC):
         }
 
     def adapt(self, support: Batch, labels: Tensor, steps: int | None = None) -> Adapted:
+        steps = steps_of(self._config, self.training) if steps is None else steps
+        return self._adapt(self.start(count_ways(labels)), support, labels, steps)
+
+    def _adapt(self, start: Parameters, support: Batch, labels: Tensor, steps: int) -> Adapted:
+        """Abreast, the parameters and labels have a leading axis of tasks, and the support is a list."""
         seen: list[Tensor] = []
 
         def loss_at(parameters: Parameters) -> Tensor:
             with self.normalisation.support():
                 features = self._embed_at(parameters, support)
             seen[:] = [features.detach()]
-            return F.cross_entropy(apply_head(parameters[HEAD], features), labels)
+            scores = apply_head(parameters[HEAD], features).flatten(0, -2)
+            return F.cross_entropy(scores, labels.flatten(), reduction="sum") / labels.shape[-1]
 
         twice = self.second_order and torch.is_grad_enabled()
-        steps = steps_of(self._config, self.training) if steps is None else steps
         with (twice_differentiable if twice else without_cudnn_rnn)(self.encoder):
-            start = self.start(count_ways(labels))
             parameters = inner_loop(loss_at, start, self.update_rule(), steps, second_order=self.second_order)
         statistics: Statistics = []
         if self.normalisation.mode == "support" or not seen:
@@ -79,13 +97,36 @@ class GradientLearner(Learner, ABC):
         return apply_head(parameters[HEAD], features)
 
     def forward(self, task: Task, *, adapt: bool = True) -> Outcome:
-        state = self.adapt(task.support, task.support_labels, None if adapt else 0)
+        return self._outcome(self.adapt(task.support, task.support_labels, None if adapt else 0), task)
+
+    def _outcome(self, state: Adapted, task: Task) -> Outcome:
         return Outcome(
             self.predict(state, task.queries), state.features, adapted=list(state.parameters.values())
         )
 
+    def most_joined(self, episodes: Sequence[Episode]) -> int:
+        shapes = {(episode.ways, len(episode.support)) for episode in episodes}
+        if len(shapes) > 1 or not vars(type(self)).get("elementwise"):
+            return 1
+        return self.encoder.most_abreast(max(len(episode.items) for episode in episodes), self.device)
+
+    def joined(self, tasks: Iterable[Task]) -> list[Callable[[], Outcome]]:
+        tasks = list(tasks)
+        start = self.start(count_ways(tasks[0].support_labels))
+        state = self._adapt(
+            {name: value.expand(len(tasks), *value.shape) for name, value in start.items()},
+            [task.support for task in tasks],
+            torch.stack([task.support_labels for task in tasks]),
+            steps_of(self._config, self.training),
+        )
+        return [partial(self._outcome, *pair) for pair in zip(state.apart(), tasks, strict=True)]
+
     def _embed_at(self, parameters: Parameters, batch: Batch) -> Tensor:
         body = {name.removeprefix("encoder."): value for name, value in parameters.items() if name != HEAD}
-        return encode(
-            lambda rows: functional_call(self.encoder, body, (rows,)), batch, self.device, self.bf16
-        )
+
+        def encoder(rows: Batch) -> Tensor:
+            if parameters[HEAD].dim() > 2:
+                return self.encoder.abreast(body, rows)
+            return functional_call(self.encoder, body, (rows,))
+
+        return encode(encoder, batch, self.device, self.bf16)

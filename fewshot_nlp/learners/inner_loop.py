@@ -69,7 +69,8 @@ def new_head(config: GradientConfig, dim: int, ways: int) -> nn.Parameter:
 
 
 def apply_head(head: Tensor, features: Tensor) -> Tensor:
-    return F.linear(features, head[:, :-1], head[:, -1])
+    """Both may have a leading axis of tasks."""
+    return F.pad(features, (0, 1), value=1) @ head.mT
 
 
 @contextmanager

@@ -16,8 +16,8 @@ class _Descent(GradientLearner):
 
 
 class MAML(_Descent):
-    second_order = True
+    second_order, elementwise = True, True
 
 
 class FirstOrderMAML(_Descent):
-    second_order = False
+    second_order, elementwise = False, True

@@ -10,6 +10,8 @@ from fewshot_nlp.learners.inner_loop import Parameters, Update, rate_of
 
 
 class MetaSGD(GradientLearner):
+    elementwise = True
+
     def __init__(self, config: DescentConfig, encoder: Encoder, ways: int) -> None:
         super().__init__(config, encoder, ways)
         start = self.start(len(self.head))  # A shared head row has one shared row of rates.

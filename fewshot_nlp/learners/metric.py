@@ -1,12 +1,15 @@
 """Learners that leave the encoder as it is, and add only a head above its features."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor
 
 from fewshot_nlp.encoders.base import Batch
+from fewshot_nlp.episodes.episode import Episode
 from fewshot_nlp.learners.base import Learner, Outcome, Task
 from fewshot_nlp.learners.normalisation import Statistics
 from fewshot_nlp.transfers import count_ways
@@ -36,10 +39,21 @@ class MetricLearner(Learner, ABC):
             features = self.embed(queries)
         return self.score(summary, features)
 
-    @property
-    def joins_tasks(self) -> bool:
+    def most_joined(self, episodes: Sequence[Episode]) -> int:
         own_pass = type(self).forward is not MetricLearner.forward
-        return self.normalisation.per_item and not own_pass and self.encoder.joins_tasks(self.device)
+        joins = self.normalisation.per_item and not own_pass and self.encoder.joins_tasks(self.device)
+        return len(episodes) if joins else 1
+
+    def joined(self, tasks: Iterable[Task]) -> list[Callable[[], Outcome]]:
+        drawn: list[Task] = []
+
+        def batches() -> Iterator[Batch]:
+            for task in tasks:
+                drawn.append(task)
+                yield task.inputs
+
+        parts = self.embed(self.encoder.joined(batches())).split([len(task.inputs) for task in drawn])
+        return [partial(self.from_features, *pair) for pair in zip(parts, drawn, strict=True)]
 
     def from_features(self, features: Tensor, task: Task, adapt: bool = True) -> Outcome:
         support, queries = features.split([len(task.support_labels), len(task.query_labels)])

@@ -76,8 +76,11 @@ class Probe:
     def adopt(self, trials: Sequence[Trial], join: bool) -> None:
         """Told the step's batch. With `join`, its tasks share passes through the encoder where that pays."""
         learner = self.bench.setup.learner
-        if join and learner.joins_tasks and all(trial.untouched for trial in trials):
-            most = _JOINED_ON_CPU if learner.device.type == "cpu" else _JOINED
+        if not (join and len(trials) > 1 and all(trial.untouched for trial in trials)):
+            return
+        most = learner.most_joined([trial.episode for trial in trials])
+        most = min(most, _JOINED_ON_CPU if learner.device.type == "cpu" else _JOINED)
+        if most > 1:
             for start in range(0, len(trials), most):
                 Joint(trials[start : start + most], learner)
 

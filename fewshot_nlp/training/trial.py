@@ -1,6 +1,6 @@
 """One episode under one set of parameters. Each quantity is computed only if it is asked for."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 
-from fewshot_nlp.encoders.base import Batch
 from fewshot_nlp.episodes.episode import Episode
 from fewshot_nlp.episodes.pool import Pool
 from fewshot_nlp.errors import TrainingError
@@ -135,9 +134,9 @@ class Trial:
 
     def _run(self, adapt: bool) -> Outcome:
         if self.joint and adapt:
-            features, task = self.joint.parts[self]
+            finish = self.joint.finishers[self]
             seed_torch(self._bench.setup.seed, "head", *self._number)
-            return self._learner.from_features(features, task)
+            return finish()
         task = self.task()
         if self._at is None:
             return self._learner(task, adapt=adapt)
@@ -178,17 +177,9 @@ class Joint:
             trial.joint = self
 
     @cached_property
-    def parts(self) -> dict[Trial, tuple[Tensor, Task]]:
-        tasks: list[Task] = []
-
-        def batches() -> Iterator[Batch]:
-            for trial in self._trials:
-                tasks.append(trial.task())
-                yield tasks[-1].inputs
-
-        features = self._learner.embed(self._learner.encoder.joined(batches()))
-        pairs = zip(features.split([len(task.inputs) for task in tasks]), tasks, strict=True)
-        return dict(zip(self._trials, pairs, strict=True))
+    def finishers(self) -> dict[Trial, Callable[[], Outcome]]:
+        found = self._learner.joined(trial.task() for trial in self._trials)
+        return dict(zip(self._trials, found, strict=True))
 
     def add(self, objective: Tensor, parameters: list[Tensor]) -> None:
         """The backward pass runs once every trial has added its weighted objective."""
