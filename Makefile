@@ -18,9 +18,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# About an hour. It needs FSL_DATA_DIR, and rewrites the tables in the docs.
+# About two hours. It needs FSL_DATA_DIR, and rewrites the tables in the docs.
 bench: $(PEERS)/.ready
-	for script in speed peers fit; do $(PEERS)/bin/python benchmarks/$$script.py || exit; done
+	for script in speed peers fit predict; do $(PEERS)/bin/python benchmarks/$$script.py || exit; done
 
 check-install:
 	PYTHON="$(PYTHON)" TORCH="$(TORCH)" tests/check_install.sh

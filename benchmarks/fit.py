@@ -12,10 +12,12 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
-from harness import Arm, publish, take_turns
+from harness import peaks, publish, ratios, started
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SHOTS, DRAWS = 5, 5
+TEXTS = ("banking77", "clinc150", "sentiment")
+HEADER = ["Work", "SetFit", "Ours", "Ratio, float32", "Ratio, default", "Peak MB, theirs / ours"]
 Rows = tuple[list[str], list[str]]
 
 
@@ -108,10 +110,10 @@ class Ours:
 class SetFit:
     """As its quickstart shows, with `num_iterations=20`."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, most_steps: int = -1) -> None:
         import setfit
 
-        self.data, self.setfit = load(name), setfit
+        self.data, self.setfit, self.most_steps = load(name), setfit, most_steps
 
     def fit(self, seed: int) -> None:
         from datasets import Dataset
@@ -123,6 +125,7 @@ class SetFit:
             options = self.setfit.TrainingArguments(
                 output_dir=scratch,
                 num_iterations=20,
+                max_steps=self.most_steps,
                 save_strategy="no",
                 report_to="none",
                 show_progress_bar=False,
@@ -155,19 +158,15 @@ def shown(value: float, digits: int) -> str:
 
 
 def compare(name: str) -> None:
-    arms = {"ours": Arm(Ours, name, "auto"), "fp32": Arm(Ours, name, "fp32"), "SetFit": Arm(SetFit, name)}
-    for arm in arms.values():
-        arm.wait()
-    seconds, tests = [], []
-    for seed in range(DRAWS):
-        seconds.append(arms["ours"].call("fit", seed)[0])
-        tests.append(arms["ours"].call("test")[1])
-        if seed == 0:
-            fit = {arm: arms[arm].call("fit", 0)[0] for arm in ("fp32", "SetFit")}
-            own, tuned = arms["SetFit"].call("test")[1]
-    fit["ours"], mean = float(np.mean(seconds)), np.mean(tests, 0)
-    predict = take_turns({arm: arms[arm] for arm in ("ours", "SetFit")}, 3, "predict")
-    count, spread = len(load(name).test[0]), np.std(tests, 0, ddof=1)[0]
+    with started({"peer": (SetFit, name), **{p: (Ours, name, p) for p in ("fp32", "auto")}}) as arms:
+        seconds, tests = [], []
+        for seed in range(DRAWS):
+            seconds.append(arms["auto"].call("fit", seed)[0])
+            tests.append(arms["auto"].call("test")[1])
+            if seed == 0:
+                fit = {arm: arms[arm].call("fit", 0)[0] for arm in ("fp32", "peer")}
+                own, tuned = arms["peer"].call("test")[1]
+    fit["auto"], mean, spread = float(np.mean(seconds)), np.mean(tests, 0), np.std(tests, 0, ddof=1)[0]
     accuracies = {
         f"ours, mean of {DRAWS} draws": (f"{mean[0]:.1f} ± {spread:.1f}", *mean[1:]),
         "ours, first draw": (f"{tests[0][0]:.1f}", *tests[0][1:]),
@@ -189,25 +188,8 @@ def compare(name: str) -> None:
         [[name, arm, row[0], *map(shown, row[1:], (3, 3, 1, 1))] for arm, row in accuracies.items()],
         keys=2,
     )
-    memory = f"{arms['SetFit'].peak_mb:,.0f} / {arms['ours'].peak_mb:,.0f}"
-    ratios = [f"{fit['SetFit'] / fit[arm]:.0f}x" for arm in ("fp32", "ours")]
-    quicker = f"{predict['SetFit'] / predict['ours']:.1f}x"
-    publish(
-        "performance.md",
-        "setfit",
-        ["Work", "SetFit", "Ours", "Ratio, float32", "Ratio, default", "Peak MB, theirs / ours"],
-        [
-            [f"`fit`, {name}", f"{fit['SetFit']:.0f} s", f"{fit['ours']:.1f} s", *ratios, memory],
-            [
-                f"`predict`, {name}",
-                *(f"{count / predict[arm]:,.0f}/s" for arm in ("SetFit", "ours")),
-                *[quicker] * 2,
-                "",
-            ],
-        ],
-    )
-    for arm in arms.values():
-        arm.close()
+    row = [f"`fit`, {name}", f"{fit['peer']:.0f} s", f"{fit['auto']:.1f} s", *ratios(fit, 0), peaks(arms)]
+    publish("performance.md", "setfit", HEADER, [row])
 
 
 def images() -> None:
@@ -247,5 +229,5 @@ def images() -> None:
 
 
 if __name__ == "__main__":
-    for dataset in sys.argv[1:] or ("banking77", "clinc150", "sentiment", "cifar-fs"):
+    for dataset in sys.argv[1:] or (*TEXTS, "cifar-fs"):
         images() if dataset == "cifar-fs" else compare(dataset)

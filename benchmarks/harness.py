@@ -3,15 +3,16 @@
 import multiprocessing
 import re
 import resource
-import statistics
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 DOCS = Path(__file__).parents[1] / "docs"
+SPEED_HEADER = ["Work", "Target", "Theirs, ms", "Ours, ms", "Float32", "Default", "Peak MB"]
 
 
 class Arm:
@@ -25,14 +26,12 @@ class Arm:
         far_end.close()
         self.peak_mb = 0.0
 
-    def wait(self) -> None:
-        """Until it is built. Arms are built side by side, so wait for all before timing one."""
-        self.peak_mb = self.peak_mb or self._pipe.recv()
-
     def call(self, method: str, *arguments: Any) -> tuple[float, Any]:
         """The seconds that the method took, and what it returned."""
-        self.wait()
         self._pipe.send((method, arguments))
+        return self.receive()
+
+    def receive(self) -> tuple[float, Any]:
         seconds, result, self.peak_mb = self._pipe.recv()
         time.sleep(0.05)  # Lets the arm's threads stop spinning.
         return seconds, result
@@ -40,6 +39,19 @@ class Arm:
     def close(self) -> None:
         self._pipe.close()
         self._process.join()
+
+
+@contextmanager
+def started(recipes: Mapping[str, tuple[Any, ...]]) -> Iterator[dict[str, Arm]]:
+    """An arm for each class with its arguments. They are built side by side, and all before any is timed."""
+    arms = {name: Arm(*recipe) for name, recipe in recipes.items()}
+    try:
+        for arm in arms.values():
+            arm.receive()
+        yield arms
+    finally:
+        for arm in arms.values():
+            arm.close()
 
 
 def _serve(pipe: Connection, build: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
@@ -51,26 +63,37 @@ def _serve(pipe: Connection, build: Callable[..., Any], arguments: tuple[Any, ..
 
     sys.stdout = sys.stderr
     subject = build(*arguments)
-    pipe.send(peak_mb())
+    pipe.send((0.0, None, peak_mb()))
     while True:
         try:
             method, given = pipe.recv()
         except EOFError:
             return
-        started = time.perf_counter()
+        start = time.perf_counter()
         result = getattr(subject, method)(*given)
-        pipe.send((time.perf_counter() - started, result, peak_mb()))
+        pipe.send((time.perf_counter() - start, result, peak_mb()))
 
 
 def take_turns(arms: Mapping[str, Arm], rounds: int, method: str, *arguments: Any) -> dict[str, float]:
-    """Each arm's median seconds."""
-    times: dict[str, list[float]] = {name: [] for name in arms}
-    for arm in arms.values():
-        arm.wait()
+    """Each arm's mean seconds. Short turns let a machine's slow spells fall on all alike."""
+    seconds = dict.fromkeys(arms, 0.0)
     for _ in range(rounds):
         for name, arm in arms.items():
-            times[name].append(arm.call(method, *arguments)[0])
-    return {name: statistics.median(found) for name, found in times.items()}
+            seconds[name] += arm.call(method, *arguments)[0] / rounds
+    return seconds
+
+
+def ratios(seconds: Mapping[str, float], digits: int = 1) -> list[str]:
+    """The peer's time over ours, in float32 and at the default precision."""
+    return [f"{seconds['peer'] / seconds[arm]:.{digits}f}x" for arm in ("fp32", "auto")]
+
+
+def peaks(arms: Mapping[str, Arm]) -> str:
+    return f"{arms['peer'].peak_mb:,.0f} / {arms['auto'].peak_mb:,.0f}"
+
+
+def speed_cells(arms: Mapping[str, Arm], seconds: Mapping[str, float]) -> list[str]:
+    return [*(f"{1000 * seconds[arm]:,.0f}" for arm in ("peer", "auto")), *ratios(seconds), peaks(arms)]
 
 
 def publish(page: str, table: str, header: list[str], rows: list[list[Any]], keys: int = 1) -> None:

@@ -2,13 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+import torch
+
 from fewshot_nlp.episodes.protocols import protocols
 from fewshot_nlp.progress import silenced
 from fewshot_nlp.settings import gather
+from fewshot_nlp.storage.cache import uncached
 from fewshot_nlp.training.evaluation import score_protocols
 from fewshot_nlp.training.feed import Feed
+from fewshot_nlp.training.folder import Unwritten
 from fewshot_nlp.training.request import load_splits, settings_for
 from fewshot_nlp.training.run import Run
+from fewshot_nlp.training.warmup import Warmup
 
 ENDLESS = {"device": "cpu", "episodes": 10**9, "warmup.steps": 0, "train.schedule": "constant"}
 
@@ -20,17 +26,36 @@ class Ours:
             splits = load_splits(given)
             self.run = Run(settings_for(given, splits), splits)
 
+    def warm_up(self) -> dict[str, np.ndarray]:
+        """The weights after it."""
+        with silenced():
+            Warmup(self.run.config.warmup, self.run.setup, self.run.feed.inputs).run(Unwritten())
+        return {name: value.numpy() for name, value in self.run.learner.state_dict().items()}
+
+    def load(self, weights: dict[str, np.ndarray]) -> None:
+        for name, value in weights.items():
+            self.run.learner.state_dict()[name].copy_(torch.from_numpy(value))
+
     def train(self, steps: int) -> None:
         with silenced():
             for _ in range(steps):
                 self.run.trainer.advance()
 
-    def test(self, episodes: int) -> float:
+    def test_episodes(self, count: int) -> np.ndarray:
+        """Those of `test`, as the keys of the items' contents: [count, ways, shots + queries]."""
+        pool, found = self.run.splits.test, []
+        for episode in protocols(pool, self.run.config.episode, count)["test"]:
+            labels = np.concatenate([episode.support_labels, episode.query_labels])
+            found.append([pool.items.keys[episode.items[labels == way]] for way in range(episode.ways)])
+        return np.array(found)
+
+    def test(self, count: int) -> float:
+        """Balanced accuracy, with nothing cached."""
         run, pool = self.run, self.run.splits.test
-        with silenced():
+        with silenced(), uncached():
             feed = Feed(pool, run.config.episode, run.learner.encoder, run.hardware.device)
-            found = protocols(pool, run.config.episode, episodes)
-            return score_protocols(run.learner, feed, found, "")["test"]["accuracy"]
+            found = {"test": protocols(pool, run.config.episode, count)["test"]}
+            return score_protocols(run.learner, feed, found, "")["test"]["balanced_accuracy"]
 
     def sample(self, steps: int) -> None:
         """Only the drawing of each step's episodes."""

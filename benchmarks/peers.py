@@ -7,21 +7,22 @@ python benchmarks/peers.py [WORD...]    # only the rows that hold every word, su
 
 import math
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-from harness import Arm, publish, take_turns
+from harness import SPEED_HEADER, Arm, publish, speed_cells, started, take_turns
 from ours import Ours
 from rivals import TASKS, EasyFSL, Learn2Learn
 
-ROUNDS = 3
-ROUND_SECONDS, TEST_SECONDS = 1.5, 1.0
-"""The peer's. A slow row still gets one step a round, and two test episodes."""
+TRAIN_SECONDS, ROUND_SECONDS, FEWEST_ROUNDS = 45, 1.5, 3
+"""The peer's. A slow row still gets one step a round."""
+TEST_EPISODES = {EasyFSL: 100, Learn2Learn: 30}
 INNER_STEPS, INNER_RATE = 5, 0.1
-HEADER = ["Work", "Target", "Theirs, ms", "Ours, ms", "Float32", "Default", "Peak MB", "Accuracy", "After"]
+HEADER = [*SPEED_HEADER, "Accuracy", "After"]
 
 PLAIN = {"encoder.normalise": False, "learner.temperature": 1.0}
 PAPER = {
@@ -37,19 +38,17 @@ PAPER = {
 
 
 def write_images(root: Path) -> None:
-    """CIFAR-FS as class folders, which every arm reads: as it is, and enlarged to 84 pixels."""
+    """CIFAR-FS as class folders, which every arm reads: as it is, enlarged, and with every test image."""
     from fewshot_nlp import load_dataset
 
     for split, pool in load_dataset("cifar-fs").pools.items():
-        for entry, side in product(pool.classes, (32, 84)):
-            folder = root / str(side) / split / entry.name
+        for entry, (name, side) in product(pool.classes, {"32": 32, "84": 84, "whole": 32}.items()):
+            folder = root / name / split / entry.name
             folder.mkdir(parents=True)
-            for position in entry.members[
-                : {"train": 100, "validation": 25, "test": 600 if side == 32 else 25}[split]
-            ]:
-                pool.items[position].resize((side, side)).save(
-                    folder / f"{position}.{'png' if side == 32 else 'jpg'}"
-                )
+            count = {"train": 100, "validation": 25, "test": None if name == "whole" else 25}[split]
+            for position in entry.members[:count]:
+                picture = pool.items[position].resize((side, side))
+                picture.save(folder / f"{position}.{'png' if side == 32 else 'jpg'}")
 
 
 def rows(root: Path) -> dict[str, tuple[int, tuple[Any, ...], dict[str, Any]]]:
@@ -79,59 +78,48 @@ def rows(root: Path) -> dict[str, tuple[int, tuple[Any, ...], dict[str, Any]]]:
     return found
 
 
-def three_arms(peer: tuple[Any, ...], options: dict[str, Any]) -> dict[str, Arm]:
-    arms = {
-        "peer": Arm(*peer),
-        **{p: Arm(Ours, peer[1], options | {"precision": p}) for p in ("fp32", "auto")},
-    }
-    for arm in arms.values():
-        arm.call("train", 1)  # Compiles kernels, and decodes our images.
-    return arms
+@contextmanager
+def three_arms(peer: tuple[Any, ...], options: dict[str, Any], tests: int) -> Iterator[dict[str, Arm]]:
+    """With the same start and the same test episodes."""
+    ours = {precision: (Ours, peer[1], options | {"precision": precision}) for precision in ("fp32", "auto")}
+    with started({"peer": peer, **ours}) as arms:
+        arms["peer"].call("choose", arms["auto"].call("test_episodes", tests)[1])
+        for name in ours:
+            arms[name].call("load", arms["peer"].call("weights")[1])
+        yield arms
 
 
-def report(
-    title: str, target: Any, arms: dict[str, Arm], seconds: dict[str, float], scores: list[float], after: str
-) -> None:
-    row = [
-        title,
-        f"{target}x" if target else "",
-        *(f"{1000 * seconds[arm]:,.0f}" for arm in ("peer", "auto")),
-        *(f"{seconds['peer'] / seconds[arm]:.1f}x" for arm in ("fp32", "auto")),
-        f"{arms['peer'].peak_mb:,.0f} / {arms['auto'].peak_mb:,.0f}",
-        " / ".join(f"{100 * score:.0f}" for score in scores),
-        after,
-    ]
+def report(title: str, target: int | None, cells: list[str], scores: list[float], after: int) -> None:
+    accuracy = " / ".join(f"{100 * score:.1f}" for score in scores)
+    row = [title, f"{target}x" if target else "", *cells, accuracy, after]
     publish("performance.md", "images", HEADER, [row])
 
 
 def training(title: str, target: int, peer: tuple[Any, ...], options: dict[str, Any]) -> None:
-    arms = three_arms(peer, options)
-    step = take_turns(arms, 1, "train", 1)["peer"]
-    steps = math.ceil(ROUND_SECONDS / step)
-    seconds = {arm: total / steps for arm, total in take_turns(arms, ROUNDS, "train", steps).items()}
-    episodes = int(np.clip(3 * TEST_SECONDS * options["batch_size"] / step, 2, 200))
-    scores = [arms[arm].call("test", episodes)[1] for arm in ("peer", "auto")]
-    report(
-        title, target, arms, seconds, scores, f"{(2 + ROUNDS * steps) * options['batch_size']}, on {episodes}"
-    )
-    for arm in arms.values():
-        arm.close()
+    tests = TEST_EPISODES[peer[0]]
+    with three_arms(peer, options, tests) as arms:
+        take_turns(arms, 1, "train", 1)  # Compiles kernels, and decodes our images.
+        step = take_turns(arms, 1, "train", 1)["peer"]
+        steps = math.ceil(ROUND_SECONDS / step)
+        rounds = max(FEWEST_ROUNDS, round(TRAIN_SECONDS / (steps * step)))
+        seconds = {arm: total / steps for arm, total in take_turns(arms, rounds, "train", steps).items()}
+        cells = speed_cells(arms, seconds)
+        scores = [arms["peer"].call("test")[1], arms["auto"].call("test", tests)[1]]
+        report(title, target, cells, scores, (2 + rounds * steps) * options["batch_size"])
 
 
-def testing(root: Path) -> None:
-    _, peer, options = rows(root)["`proto`, `conv4`, 32 px"]
-    arms, steps = three_arms(peer, options), 200
-    take_turns(arms, 1, "train", steps - 1)
-    found = {name: arm.call("test", 2000) for name, arm in arms.items()}
-    for title, target in (("2,000 test episodes", 20), ("the same, from its stored features", None)):
-        seconds = {name: result[0] for name, result in found.items()}
-        report(
-            title, target, arms, seconds, [found[arm][1] for arm in ("peer", "auto")], f"{steps}, on 2,000"
-        )
-        if target:
-            found["peer"] = arms["peer"].call("test_from_features", 2000)
-    for arm in arms.values():
-        arm.close()
+def testing(root: Path, tests: int = 2000, steps: int = 200) -> None:
+    _, (kind, _, *arguments), options = rows(root)["`proto`, `conv4`, 32 px"]
+    with three_arms((kind, root / "whole", *arguments), options, tests) as arms:
+        take_turns(arms, 1, "train", steps)
+        ours = {name: arms[name].call("test", tests) for name in ("fp32", "auto")}
+        for title, target, method in (
+            (f"{tests:,} test episodes", 20, "test_from_images"),
+            ("the same, from its stored features", None, "test"),
+        ):
+            found = {"peer": arms["peer"].call(method), **ours}
+            cells = speed_cells(arms, {name: result[0] for name, result in found.items()})
+            report(title, target, cells, [found[arm][1] for arm in ("peer", "auto")], steps)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,15 @@ def pictures(folder: Path, side: int, augment: bool) -> Any:
     return datasets.ImageFolder(folder, transforms.Compose(varied * augment + plain))
 
 
+def positions(images: Any, keys: np.ndarray) -> list[list[int]]:
+    """Our test episodes as rows of a folder of images, class by class."""
+    from fewshot_nlp.episodes.items import content_keys
+
+    own = content_keys(Path(file).read_bytes() for file, _ in images.samples)
+    row = {key: at for at, key in enumerate(own.tolist())}
+    return [[row[key] for key in episode.flatten().tolist()] for episode in keys]
+
+
 def conv4(maps: bool) -> nn.Module:
     """easyfsl has none. With `maps` it is RelationNet's, which pools twice."""
     layers: list[nn.Module] = []
@@ -65,13 +74,22 @@ class EasyFSL:
         self.squared = learner == "relation"
         self.optimiser = torch.optim.Adam(self.model.parameters(), 1e-3)
 
-    def loader(self, data: Any, episodes: int) -> Any:
+    def loader(self, data: Any, episodes: int | list[list[int]]) -> Any:
+        """So many episodes, or those given."""
         from easyfsl.samplers import TaskSampler
 
-        sampler = TaskSampler(data, n_way=WAYS, n_shot=1, n_query=QUERIES, n_tasks=episodes)
+        count = episodes if isinstance(episodes, int) else 0
+        sampler = TaskSampler(data, n_way=WAYS, n_shot=1, n_query=QUERIES, n_tasks=count)
         return torch.utils.data.DataLoader(
-            data, batch_sampler=sampler, collate_fn=sampler.episodic_collate_fn
+            data, batch_sampler=sampler if count else episodes, collate_fn=sampler.episodic_collate_fn
         )
+
+    def weights(self) -> dict[str, np.ndarray]:
+        """None are handed on: ours draws its own by the same rules."""
+        return {}
+
+    def choose(self, keys: np.ndarray) -> None:
+        self.episodes = positions(self.data["test"], keys)
 
     def train(self, steps: int) -> None:
         self.model.train()
@@ -83,20 +101,23 @@ class EasyFSL:
             (F.mse_loss(scores, target) if self.squared else F.cross_entropy(scores, labels)).backward()
             self.optimiser.step()
 
-    def test(self, episodes: int) -> float:
-        from easyfsl.utils import evaluate
+    def test_from_images(self) -> float:
+        return self._evaluate(self.data["test"])
 
-        return evaluate(self.model, self.loader(self.data["test"], episodes), device="cpu", use_tqdm=False)
-
-    def test_from_features(self, episodes: int) -> float:
+    def test(self) -> float:
         """Its documented fast way: embed once, then evaluate with no backbone."""
         from easyfsl.datasets import FeaturesDataset
-        from easyfsl.methods import PrototypicalNetworks
-        from easyfsl.utils import evaluate, predict_embeddings
+        from easyfsl.utils import predict_embeddings
 
         images = torch.utils.data.DataLoader(self.data["test"], batch_size=128)
         features = FeaturesDataset.from_dataframe(predict_embeddings(images, self.model.backbone.eval()))
-        return evaluate(PrototypicalNetworks(), self.loader(features, episodes), device="cpu", use_tqdm=False)
+        self.model.backbone = nn.Identity()
+        return self._evaluate(features)
+
+    def _evaluate(self, data: Any) -> float:
+        from easyfsl.utils import evaluate
+
+        return evaluate(self.model, self.loader(data, self.episodes), device="cpu", use_tqdm=False)
 
 
 def _paper_relation(ours: Any) -> nn.Module:
@@ -127,19 +148,13 @@ class Learn2Learn:
 
         torch.manual_seed(0)
         random.seed(0)
-        self.shots, self.steps, self.tasks = shots, steps, {}
-        for split in ("train", "test"):
-            images = pictures(folder / split, side, False)
-            data = l2l.data.MetaDataset(images, indices_to_labels=dict(enumerate(images.targets)))
-            t = l2l.data.transforms
-            chain = [
-                t.NWays(data, WAYS),
-                t.KShots(data, shots + QUERIES),
-                t.LoadData(data),
-                t.RemapLabels(data),
-            ]
-            self.tasks[split] = l2l.data.Taskset(data, [*chain, t.ConsecutiveLabels(data)])
+        images, t = pictures(folder / "train", side, False), l2l.data.transforms
+        data = l2l.data.MetaDataset(images, indices_to_labels=dict(enumerate(images.targets)))
+        chain = [t.NWays(data, WAYS), t.KShots(data, shots + QUERIES), t.LoadData(data), t.RemapLabels(data)]
+        self.tasks = l2l.data.Taskset(data, [*chain, t.ConsecutiveLabels(data)])
+        self.shots, self.steps, self.images = shots, steps, pictures(folder / "test", side, False)
         model = l2l.vision.models.CNN4(WAYS, hidden_size=32, embedding_size=32 * (side // 16) ** 2)
+        self.network = model
         self.body: nn.Module = nn.Identity()
         if learner == "anil":
             self.body, model = model.features, model.classifier
@@ -147,8 +162,19 @@ class Learn2Learn:
         self.model = algorithm(model, lr=rate, first_order=learner == "fomaml")
         self.optimiser = torch.optim.Adam([*self.body.parameters(), *self.model.parameters()], 1e-3)
 
-    def adapted(self, split: str) -> tuple[Tensor, Tensor]:
-        images, labels = self.tasks[split].sample()
+    def weights(self) -> dict[str, np.ndarray]:
+        """Under our names. It starts normalisation's scales below 1, where torch and we start at 1."""
+        head = self.network.classifier
+        found = {"head": torch.cat([head.weight, head.bias[:, None]], 1)}
+        for at, block in enumerate(m for m in self.network.modules() if hasattr(m, "normalize")):
+            found[f"encoder.blocks.{at}.conv.weight"] = block.conv.weight
+            found[f"encoder.blocks.{at}.norm.weight"] = block.normalize.weight
+        return {name: value.detach().numpy() for name, value in found.items()}
+
+    def choose(self, keys: np.ndarray) -> None:
+        self.episodes = positions(self.images, keys)
+
+    def adapted(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         inputs, learner = self.body(images), self.model.clone()
         support = torch.from_numpy(np.arange(len(labels)) % (self.shots + QUERIES) < self.shots)
         for _ in range(self.steps):
@@ -159,9 +185,12 @@ class Learn2Learn:
         for _ in range(steps):
             self.optimiser.zero_grad()
             for _ in range(TASKS):
-                (F.cross_entropy(*self.adapted("train")) / TASKS).backward()
+                (F.cross_entropy(*self.adapted(*self.tasks.sample())) / TASKS).backward()
             self.optimiser.step()
 
-    def test(self, episodes: int) -> float:
-        found = (self.adapted("test") for _ in range(episodes))
-        return float(np.mean([(scores.argmax(1) == labels).float().mean() for scores, labels in found]))
+    def test(self) -> float:
+        labels, right = torch.arange(WAYS).repeat_interleave(self.shots + QUERIES), []
+        for rows in self.episodes:
+            scores, wanted = self.adapted(torch.stack([self.images[row][0] for row in rows]), labels)
+            right.append((scores.argmax(1) == wanted).float().mean())
+        return float(np.mean(right))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import plain
 import torch
-from harness import Arm, publish, take_turns
+from harness import SPEED_HEADER, Arm, publish, speed_cells, started, take_turns
 from ours import Ours
 
 from fewshot_nlp import load_dataset
@@ -29,10 +29,10 @@ from fewshot_nlp.training.model import build_encoder
 from fewshot_nlp.training.request import settings_for
 from fewshot_nlp.training.setup import similarity_features
 
-ROUNDS, STEPS, BATCH = 5, 4, 4
+ROUNDS, STEPS, BATCH = 20, 2, 4
 WARM_STEPS = 10  # They compile kernels, and attention+ does not yet score tasks in them.
-HEADER = ["Work", "Target", "Theirs, ms", "Ours, ms", "Float32", "Default", "Peak MB", "Agreement"]
 EVEN = {"episode.query_skew": 0, "learner.start": "random"}
+WARM_UP = {"warmup.steps": 500}
 
 
 class PlainInduction:
@@ -46,7 +46,15 @@ class PlainInduction:
         self.feed = Feed(self.splits.train, self.shape, self.encoder, torch.device("cpu"))
         self.pool, _ = eligible(self.splits.train, self.shape, "train")
         self.model = plain.Induction(self.encoder.table, config.learner.width)
-        self.optimiser, self.numbers = torch.optim.Adam(self.model.parameters()), itertools.count()
+        self.optimiser, self.numbers = (
+            torch.optim.Adam(self.model.parameters(), config.train.lr),
+            itertools.count(),
+        )
+
+    def load(self, weights: dict[str, np.ndarray]) -> None:
+        own = {name.removeprefix("encoder."): torch.from_numpy(value) for name, value in weights.items()}
+        own |= {"tensor": own["tensor"].transpose(0, 1), "words.weight": self.encoder.table}
+        self.model.load_state_dict(own)
 
     def train(self, steps: int) -> None:
         for _ in range(steps):
@@ -62,7 +70,7 @@ class PlainInduction:
         feed, found = Feed(self.splits.test, self.shape, self.encoder, torch.device("cpu")), []
         for episode in protocols(self.splits.test, self.shape, episodes)["test"]:
             scores = self.model.eval()(feed.task(episode).inputs, len(episode.support), self.shape.ways)
-            found.append(measure(scores.argmax(1).numpy(), episode.query_labels)[0])
+            found.append(measure(scores.argmax(1).numpy(), episode.query_labels)[1])
         return float(np.mean(found))
 
 
@@ -84,17 +92,8 @@ class Embedder:
 
 
 def report(title: str, target: int, arms: dict[str, Arm], seconds: dict[str, float], agreement: str) -> None:
-    row = [
-        title,
-        f"{target}x",
-        *(f"{1000 * seconds[arm]:,.0f}" for arm in ("peer", "auto")),
-        *(f"{seconds['peer'] / seconds[arm]:.1f}x" for arm in ("fp32", "auto")),
-        f"{arms['peer'].peak_mb:,.0f} / {arms['auto'].peak_mb:,.0f}",
-        agreement,
-    ]
-    publish("performance.md", "text", HEADER, [row])
-    for arm in arms.values():
-        arm.close()
+    row = [title, f"{target}x", *speed_cells(arms, seconds), agreement]
+    publish("performance.md", "text", [*SPEED_HEADER, "Agreement"], [row])
 
 
 def step_seconds(arms: dict[str, Arm]) -> dict[str, float]:
@@ -103,22 +102,23 @@ def step_seconds(arms: dict[str, Arm]) -> dict[str, float]:
 
 
 def induction() -> None:
-    arms = {"peer": Arm(PlainInduction)} | {
-        p: Arm(Ours, "arsc", EVEN | {"precision": p}) for p in ("fp32", "auto")
-    }
-    seconds = step_seconds(arms)
-    scores = " / ".join(f"{100 * arms[arm].call('test', 12)[1]:.0f}" for arm in ("peer", "auto"))
-    after = BATCH * (WARM_STEPS + ROUNDS * STEPS)
-    report("Induction step, ARSC", 5, arms, seconds, f"accuracy {scores} after {after}")
+    """From one short warm-up, since episodes alone stay at chance for thousands of steps."""
+    ours = {p: (Ours, "arsc", EVEN | WARM_UP | {"precision": p}) for p in ("fp32", "auto")}
+    with started({"peer": (PlainInduction,), **ours}) as arms:
+        take_turns(arms, 1, "load", arms["auto"].call("warm_up")[1])
+        seconds = step_seconds(arms)
+        scores = " / ".join(f"{100 * arms[arm].call('test', 24)[1]:.1f}" for arm in ("peer", "auto"))
+        after = BATCH * (WARM_STEPS + ROUNDS * STEPS)
+        report("Induction step, ARSC", 5, arms, seconds, f"balanced accuracy {scores} after {after}")
 
 
 def embedding() -> None:
     for dataset, count in (("banking77", 3000), ("arsc", 1000)):
-        arms = {p or "peer": Arm(Embedder, dataset, count, p) for p in ("auto", "fp32", None)}
-        ours, theirs = (torch.tensor(arms[arm].call("embed")[1]) for arm in ("auto", "peer"))
-        cosine = float(torch.cosine_similarity(ours, theirs).median())
-        title = f"embedding {count:,} texts, {dataset}"
-        report(title, 2, arms, take_turns(arms, 3, "embed"), f"median cosine {cosine:.3f}")
+        with started({p or "peer": (Embedder, dataset, count, p) for p in ("auto", "fp32", None)}) as arms:
+            ours, theirs = (torch.tensor(arms[arm].call("embed")[1]) for arm in ("auto", "peer"))
+            cosine = float(torch.cosine_similarity(ours, theirs).median())
+            title = f"embedding {count:,} texts, {dataset}"
+            report(title, 2, arms, take_turns(arms, 5, "embed"), f"median cosine {cosine:.3f}")
 
 
 def attention() -> None:
@@ -130,10 +130,8 @@ def attention() -> None:
     }
     columns = []
     for dataset in ("cifar-fs", "arsc"):
-        arms = {name: Arm(Ours, dataset, options) for name, options in choices.items()}
-        columns.append(step_seconds(arms))
-        for arm in arms.values():
-            arm.close()
+        with started({name: (Ours, dataset, options) for name, options in choices.items()}) as arms:
+            columns.append(step_seconds(arms))
     rows = [
         [name, *(f"{found[name] / found['`mean`']:.2f}x" for found in columns)] for name in list(choices)[1:]
     ]
@@ -150,10 +148,10 @@ def sampling() -> None:
     for sampler in ("uniform", "halfnormal", "typical"):
         rows.append([f"`{sampler}`"])
         for dataset in ("cifar-fs", "arsc"):
-            arm = Arm(Ours, dataset, {"sampler": sampler})
-            arm.call("train", STEPS)
-            rows[-1].append(f"{arm.call('sample', 100)[0] / 100 / (arm.call('train', 10)[0] / 10):.1%}")
-            arm.close()
+            with started({sampler: (Ours, dataset, {"sampler": sampler})}) as arms:
+                take_turns(arms, 1, "train", WARM_STEPS)
+                drawing, step = (take_turns(arms, 1, work, 20)[sampler] for work in ("sample", "train"))
+            rows[-1].append(f"{drawing / step:.1%}")
     publish(
         "performance.md",
         "sampling",
