@@ -128,6 +128,17 @@ def test_conv_block_equals_the_papers_order_to_the_second_derivative(side, poole
     assert_close(*found)
 
 
+def test_a_small_and_a_large_batch_can_share_a_backward_pass():
+    torch.manual_seed(0)
+    block = ConvBlock(3, 64).double()
+    plain, batches = deepcopy(block), [torch.randn(count, 3, 32, 32).double() for count in (2, 8)]
+    sum(block(images).square().mean() for images in batches).backward()
+    sum(
+        F.max_pool2d(plain.norm(plain.conv(images)).relu(), 2).square().mean() for images in batches
+    ).backward()
+    assert_close(*([*(p.grad for p in model.parameters()), *model.buffers()] for model in (block, plain)))
+
+
 @pytest.mark.parametrize(("filters", "published"), [(32, 28_896), (64, 113_088)])
 def test_conv4_has_the_published_size_less_its_biases(filters, published):
     encoder = Conv4(Conv4Config(name="conv4", filters=filters))

@@ -71,8 +71,9 @@ class ConvBlock(nn.Module):
         elif norm.training:
             variance, mean = own()
             count = maps.numel() // len(mean)
-            norm.running_var.lerp_(variance.detach() * (count / max(1, count - 1)), norm.momentum)
-            norm.running_mean.lerp_(mean.detach(), norm.momentum)
+            # Through `.data`, because an earlier, smaller batch's graph may hold these tensors.
+            norm.running_var.data.lerp_(variance.detach() * (count / max(1, count - 1)), norm.momentum)
+            norm.running_mean.data.lerp_(mean.detach(), norm.momentum)
             norm.num_batches_tracked += 1
         kept = pooled[0] if pooled else max_pool(maps) if self.pooled else maps
         return F.relu(normalise(kept, (variance, signed(mean)), signed(norm.weight), norm.bias, norm.eps))
