@@ -2,7 +2,7 @@
 
 Needs FSL_DATA_DIR, the peers and an idle machine.
 
-python benchmarks/peers.py [WORD...]    # only the rows that hold every word, such as `maml 32`
+python benchmarks/peers.py [WORD...]    # only the rows that hold every word, such as `maml 32`, `test` or `seeds`
 """
 
 import math
@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from harness import SPEED_HEADER, Arm, publish, speed_cells, started, take_turns
 from ours import Ours
 from rivals import TASKS, EasyFSL, Learn2Learn
@@ -24,7 +25,6 @@ TEST_EPISODES = {EasyFSL: 100, Learn2Learn: 30}
 INNER_STEPS, INNER_RATE = 5, 0.1
 HEADER = [*SPEED_HEADER, "Accuracy", "After"]
 
-PLAIN = {"encoder.normalise": False, "learner.temperature": 1.0}
 PAPER = {
     "encoder.filters": 32,
     "encoder.normalise": False,
@@ -56,7 +56,7 @@ def rows(root: Path) -> dict[str, tuple[int, tuple[Any, ...], dict[str, Any]]]:
     found = {}
     for encoder, learner, side in product(("conv4", "resnet12"), ("proto", "relation", "feat"), (32, 84)):
         options = {"encoder": encoder, "learner": learner, "batch_size": 1}
-        options |= {"encoder.normalise": False} if learner == "relation" else PLAIN
+        options |= {"encoder.normalise": False} if learner == "relation" else {}
         options |= {"learner.auxiliary_weight": 0} if learner == "feat" else {}  # easyfsl's has no such loss.
         options |= {"encoder.drop_rate": 0} if encoder == "resnet12" else {}  # Nor its ResNet-12 any dropout.
         found[f"`{learner}`, `{encoder}`, {side} px"] = (
@@ -122,6 +122,20 @@ def testing(root: Path, tests: int = 2000, steps: int = 200) -> None:
             report(title, target, cells, [found[arm][1] for arm in ("peer", "auto")], steps)
 
 
+def over_seeds(root: Path, learner: str, seeds: int = 3, steps: int = 500, tests: int = 300) -> None:
+    """One short run's accuracy moves by a point or two with its seed."""
+    _, peer, options = rows(root)[f"`{learner}`, `conv4`, 32 px"]
+    scores = []
+    for seed in range(seeds):
+        with started({"peer": (*peer, seed), "auto": (Ours, peer[1], options | {"seed": seed})}) as arms:
+            arms["peer"].call("choose", arms["auto"].call("test_episodes", tests)[1])
+            take_turns(arms, 1, "train", steps)
+            scores.append([100 * arms["peer"].call("test")[1], 100 * arms["auto"].call("test", tests)[1]])
+    cells = [f"{side.mean():.1f} ± {side.std(ddof=1):.1f}" for side in np.transpose(scores)]
+    header = [f"Accuracy after {steps} episodes", "easyfsl", "Ours"]
+    publish("performance.md", "seeds", header, [[f"`{learner}`", *cells]])
+
+
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
         write_images(Path(scratch))
@@ -130,3 +144,6 @@ if __name__ == "__main__":
                 training(name, *row)
         if all(word in "test episodes" for word in sys.argv[1:]):
             testing(Path(scratch))
+        for learner in ("proto", "relation", "feat"):
+            if all(word in f"seeds {learner}" for word in sys.argv[1:]):
+                over_seeds(Path(scratch), learner)

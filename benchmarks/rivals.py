@@ -45,14 +45,14 @@ def conv4(maps: bool) -> nn.Module:
 
 
 class EasyFSL:
-    def __init__(self, folder: Path, side: int, learner: str, encoder: str) -> None:
+    def __init__(self, folder: Path, side: int, learner: str, encoder: str, seed: int = 0) -> None:
         from easyfsl import methods, modules
         from easyfsl.modules.attention_modules import MultiHeadAttention
 
         from fewshot_nlp.learners.relation import MapRelation
 
-        torch.manual_seed(0)
-        random.seed(0)
+        torch.manual_seed(seed)
+        random.seed(seed)
         # Patch: TaskSampler passes an argument that torch's Sampler no longer takes.
         torch.utils.data.Sampler.__init__ = lambda self, data_source=None: None
         self.data = {split: pictures(folder / split, side, split == "train") for split in ("train", "test")}
