@@ -2,7 +2,7 @@
 
 Needs FSL_DATA_DIR, the peers and an idle machine.
 
-python benchmarks/peers.py [WORD...]    # only the rows that hold every word, such as `maml 32`, `test` or `seeds`
+python benchmarks/peers.py [WORD...]    # only the rows that hold every word: `maml 32`, `test`, `seeds`
 """
 
 import math

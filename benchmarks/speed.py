@@ -91,8 +91,8 @@ class Embedder:
             return similarity_features(SIMILARITY_MODEL, self.items, choose_hardware("cpu", self.precision))
 
 
-def report(title: str, target: int, arms: dict[str, Arm], seconds: dict[str, float], agreement: str) -> None:
-    row = [title, f"{target}x", *speed_cells(arms, seconds), agreement]
+def report(title: str, target: int, cells: list[str], agreement: str) -> None:
+    row = [title, f"{target}x", *cells, agreement]
     publish("performance.md", "text", [*SPEED_HEADER, "Agreement"], [row])
 
 
@@ -103,13 +103,15 @@ def step_seconds(arms: dict[str, Arm]) -> dict[str, float]:
 
 def induction() -> None:
     """From one short warm-up, since episodes alone stay at chance for thousands of steps."""
-    ours = {p: (Ours, "arsc", EVEN | WARM_UP | {"precision": p}) for p in ("fp32", "auto")}
+    with started({"start": (Ours, "arsc", EVEN | WARM_UP)}) as arms:  # Apart, so that its memory is too.
+        weights = arms["start"].call("warm_up")[1]
+    ours = {p: (Ours, "arsc", EVEN | {"precision": p}) for p in ("fp32", "auto")}
     with started({"peer": (PlainInduction,), **ours}) as arms:
-        take_turns(arms, 1, "load", arms["auto"].call("warm_up")[1])
-        seconds = step_seconds(arms)
+        take_turns(arms, 1, "load", weights)
+        cells = speed_cells(arms, step_seconds(arms))
         scores = " / ".join(f"{100 * arms[arm].call('test', 24)[1]:.1f}" for arm in ("peer", "auto"))
         after = BATCH * (WARM_STEPS + ROUNDS * STEPS)
-        report("Induction step, ARSC", 5, arms, seconds, f"balanced accuracy {scores} after {after}")
+        report("Induction step, ARSC", 5, cells, f"balanced accuracy {scores} after {after}")
 
 
 def embedding() -> None:
@@ -118,7 +120,7 @@ def embedding() -> None:
             ours, theirs = (torch.tensor(arms[arm].call("embed")[1]) for arm in ("auto", "peer"))
             cosine = float(torch.cosine_similarity(ours, theirs).median())
             title = f"embedding {count:,} texts, {dataset}"
-            report(title, 2, arms, take_turns(arms, 5, "embed"), f"median cosine {cosine:.3f}")
+            report(title, 2, speed_cells(arms, take_turns(arms, 5, "embed")), f"median cosine {cosine:.3f}")
 
 
 def attention() -> None:
