@@ -18,7 +18,7 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# About two hours. It needs FSL_DATA_DIR, and rewrites the tables in the docs.
+# About two and a half hours. It needs FSL_DATA_DIR, and rewrites the tables in the docs.
 bench: $(PEERS)/.ready
 	for script in speed peers fit predict; do $(PEERS)/bin/python benchmarks/$$script.py || exit; done
 
