@@ -80,12 +80,13 @@ def rows(root: Path) -> dict[str, tuple[int, tuple[Any, ...], dict[str, Any]]]:
 
 @contextmanager
 def three_arms(peer: tuple[Any, ...], options: dict[str, Any], tests: int) -> Iterator[dict[str, Arm]]:
-    """With the same start and the same test episodes."""
+    """With the same test episodes, and from the peer's initial weights if it hands them on."""
     ours = {precision: (Ours, peer[1], options | {"precision": precision}) for precision in ("fp32", "auto")}
     with started({"peer": peer, **ours}) as arms:
         arms["peer"].call("choose", arms["auto"].call("test_episodes", tests)[1])
+        weights = arms["peer"].call("weights")[1]
         for name in ours:
-            arms[name].call("load", arms["peer"].call("weights")[1])
+            arms[name].call("load", weights)
         yield arms
 
 

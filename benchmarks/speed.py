@@ -46,10 +46,8 @@ class PlainInduction:
         self.feed = Feed(self.splits.train, self.shape, self.encoder, torch.device("cpu"))
         self.pool, _ = eligible(self.splits.train, self.shape, "train")
         self.model = plain.Induction(self.encoder.table, config.learner.width)
-        self.optimiser, self.numbers = (
-            torch.optim.Adam(self.model.parameters(), config.train.lr),
-            itertools.count(),
-        )
+        self.optimiser = torch.optim.Adam(self.model.parameters(), config.train.lr)
+        self.numbers = itertools.count()
 
     def load(self, weights: dict[str, np.ndarray]) -> None:
         own = {name.removeprefix("encoder."): torch.from_numpy(value) for name, value in weights.items()}
